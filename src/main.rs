@@ -1,1 +1,5 @@
+mod approval;
+mod json;
+mod text;
+mod time;
 fn main() {}

@@ -1,0 +1,89 @@
+//! The digests that bind a record to the history, and what is left of a record after erasure.
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use super::{Approval, Request};
+use crate::json::Json;
+
+/// `sha256:` and the hex digest of the parts, joined by line feeds.
+pub fn sha256(parts: &[&str]) -> String {
+    let mut hasher = Sha256::new();
+    for (index, part) in parts.iter().enumerate() {
+        if index > 0 {
+            hasher.update("\n");
+        }
+        hasher.update(part);
+    }
+    format!("sha256:{}", hex::encode(hasher.finalize()))
+}
+
+/// A note or an answer, which erasure replaces with its salted digest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum Words {
+    Kept(String),
+    Erased { digest: String },
+}
+
+impl Words {
+    /// A blank note is no note.
+    pub fn note(text: Option<&str>) -> Option<Self> {
+        text.filter(|text| !text.trim().is_empty()).map(|text| Self::Kept(text.to_owned()))
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Kept(text) => Some(text),
+            Self::Erased { .. } => None,
+        }
+    }
+
+    /// Reads an answer back from its JSON text.
+    pub fn json(&self) -> Option<Json> {
+        Json::parse(self.text()?.as_bytes()).ok()
+    }
+}
+
+impl Request {
+    pub fn canonical(&self) -> String {
+        Json::of(self).canonical()
+    }
+
+    pub fn fingerprint(canonical: &str, salt: &str, agent: Uuid) -> String {
+        sha256(&["signoff-request-v1", salt, &agent.to_string(), canonical])
+    }
+}
+
+impl Approval {
+    /// Drops the content, the notes and the salt. Who decided, and when, stays.
+    pub(super) fn strip_content(&mut self) {
+        let salt = self.salt.take().unwrap_or_default();
+        self.request = self.request.skeleton();
+        self.callback = None;
+        for words in self.words_mut() {
+            if let Words::Kept(text) = words {
+                *words = Words::Erased { digest: sha256(&["signoff-words-v1", &salt, text]) };
+            }
+        }
+    }
+
+    pub fn words_mut(&mut self) -> impl Iterator<Item = &mut Words> {
+        let in_reviews = self.reviews.iter_mut().flat_map(|review| [&mut review.note, &mut review.answer]);
+        let in_decision = self.decision.iter_mut().map(|decision| &mut decision.note);
+        let in_outcome = self.outcome.iter_mut().map(|outcome| &mut outcome.note);
+        in_reviews.chain(in_decision).chain(in_outcome).flatten()
+    }
+
+    /// What the history holds of this record. It covers content only through salted digests, and leaves
+    /// out the receipt, which itself names a later point in the history.
+    pub fn digest(&self) -> String {
+        let mut stripped = self.clone();
+        stripped.strip_content();
+        if let Some(decision) = &mut stripped.decision {
+            decision.receipt = None;
+        }
+        sha256(&["signoff-record-v1", &Json::of(&stripped).canonical()])
+    }
+}

@@ -1,0 +1,41 @@
+//! The domain: a request, who may review it, and how it ends. No I/O and no clock.
+//!
+//! These types are also the stored format, and the history holds digests of their JSON. A field added
+//! later must therefore be left out of the JSON while it has its default value.
+
+mod digest;
+mod eligibility;
+pub mod outline;
+mod person;
+pub mod policy;
+mod question;
+mod quorum;
+mod record;
+mod request;
+#[cfg(test)]
+pub mod tests;
+mod transition;
+pub mod view;
+
+pub use digest::{Words, sha256};
+pub use eligibility::{Candidate, Match, Standing};
+pub use person::{Person, Selector};
+pub use question::{Choice, Question, QuestionKind};
+pub use record::{
+    Agent, Approval, DecidedBy, Decision, Earlier, Once, Outcome, OutcomeStatus, Review, Status, Verdict, Via,
+};
+pub use request::{ContextBlock, Dialect, Labels, Priority, Request};
+pub use transition::{Ballot, Change, Command, MAX_NOTE, Opening, Refusal, Report};
+
+/// For `skip_serializing_if`.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// An enum's name as the API writes it.
+pub fn keyword(value: &impl serde::Serialize) -> String {
+    match serde_json::to_value(value) {
+        Ok(serde_json::Value::String(name)) => name,
+        _ => unreachable!("only enums without data have a keyword"),
+    }
+}

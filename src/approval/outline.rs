@@ -1,0 +1,164 @@
+//! A request as a person reads it, whatever shows it: all of it but `metadata` and the hidden values.
+//! The text is still the agent's own, so whoever displays it escapes it.
+
+use wildmatch::WildMatch;
+
+use super::{Approval, ContextBlock, Question, Request};
+use crate::json::Json;
+
+pub const HIDDEN: &str = "[hidden by the rule]";
+
+pub struct Section {
+    /// The relay's own words.
+    pub heading: &'static str,
+    /// The agent's name for the section.
+    pub title: Option<String>,
+    pub body: Body,
+}
+
+pub enum Body {
+    Prose(String),
+    Code(String),
+    /// Names and values. A value is written as JSON, so that `"10"` and `10` look different.
+    Fields(Vec<(String, String)>),
+    Link(String),
+}
+
+/// The arguments, with the value of every key that matches a pattern replaced, at any depth.
+pub fn masked(arguments: &Json, hide: &[String]) -> Json {
+    let patterns: Vec<WildMatch> =
+        hide.iter().map(|pattern| WildMatch::new_case_insensitive(pattern)).collect();
+    let mut arguments = arguments.clone();
+    mask(&mut arguments, &patterns);
+    arguments
+}
+
+fn mask(value: &mut Json, patterns: &[WildMatch]) {
+    match value {
+        Json::Array(items) => items.iter_mut().for_each(|item| mask(item, patterns)),
+        Json::Object(entries) => {
+            for (key, value) in entries {
+                if patterns.iter().any(|pattern| pattern.matches(key)) {
+                    *value = Json::String(HIDDEN.to_owned());
+                } else {
+                    mask(value, patterns);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+impl Approval {
+    pub fn masked_arguments(&self) -> Option<Json> {
+        self.request.arguments.as_ref().map(|arguments| masked(arguments, &self.terms.hide))
+    }
+
+    pub fn outline(&self) -> Vec<Section> {
+        self.request.outline(&self.terms.hide)
+    }
+
+    /// One line that tells requests apart: the title, or the tool and its first arguments.
+    pub fn headline(&self) -> String {
+        match (&self.request.title, &self.request.tool) {
+            (Some(title), _) => title.clone(),
+            (None, Some(tool)) => {
+                let arguments = self.masked_arguments().unwrap_or(Json::Null);
+                let first = arguments
+                    .entries()
+                    .iter()
+                    .take(3)
+                    .map(|(key, value)| format!("{key}={}", value.compact()));
+                let more = if arguments.entries().len() > 3 { ", …" } else { "" };
+                crate::text::shorten(&format!("{tool}({}{more})", first.collect::<Vec<_>>().join(", ")), 200)
+                    .into_owned()
+            }
+            (None, None) => "(erased)".to_owned(),
+        }
+    }
+}
+
+impl Request {
+    /// Every part below the title, the most telling first.
+    pub fn outline(&self, hide: &[String]) -> Vec<Section> {
+        let section = |heading, body| Section { heading, title: None, body };
+        let prose = |heading, text: &Option<String>| {
+            text.as_ref()
+                .filter(|text| !text.is_empty())
+                .map(|text| section(heading, Body::Prose(text.clone())))
+        };
+        let named = |pairs: &[(&str, &Option<String>)]| -> Vec<(String, String)> {
+            pairs.iter().filter_map(|(name, value)| Some(((*name).to_owned(), (*value).clone()?))).collect()
+        };
+        let about = named(&[
+            ("Tool", &self.tool),
+            ("Server", &self.server),
+            ("Task", &self.task_id),
+            ("Asked for (the agent says)", &self.requested_by),
+        ]);
+        let buttons = named(&[("Approve", &self.labels.approve), ("Reject", &self.labels.reject)]);
+        let arguments = self.arguments.as_ref().filter(|arguments| !arguments.entries().is_empty());
+
+        let mut sections = Vec::new();
+        sections.extend(prose("", &self.description));
+        sections.extend((!about.is_empty()).then(|| section("", Body::Fields(about))));
+        sections.extend(
+            arguments.map(|arguments| section("Arguments", fields(&masked(arguments, hide), Json::compact))),
+        );
+        sections.extend(prose("The agent's reasoning", &self.reasoning));
+        sections.extend(self.context.iter().map(ContextBlock::section));
+        sections.extend(
+            self.question.as_ref().map(|question| section("Question", Body::Prose(question.wording()))),
+        );
+        sections.extend(
+            (!buttons.is_empty()).then(|| section("What the agent calls each choice", Body::Fields(buttons))),
+        );
+        sections
+    }
+}
+
+/// A flat object reads best as a list of fields, and anything else as indented JSON.
+fn fields(object: &Json, write: impl Fn(&Json) -> String) -> Body {
+    let is_short = |value: &Json| matches!(value, Json::String(_)) || value.compact().len() <= 80;
+    if object.entries().iter().all(|(_, value)| is_short(value)) {
+        Body::Fields(object.entries().iter().map(|(key, value)| (key.clone(), write(value))).collect())
+    } else {
+        Body::Code(object.pretty())
+    }
+}
+
+impl ContextBlock {
+    fn section(&self) -> Section {
+        let body = match (&self.fields, &self.code, &self.url) {
+            (Some(object), _, _) => {
+                fields(object, |value| value.as_str().map_or_else(|| value.compact(), str::to_owned))
+            }
+            (_, Some(code), _) => Body::Code(code.clone()),
+            (_, _, Some(url)) => Body::Link(url.clone()),
+            _ => Body::Prose(self.text.clone().unwrap_or_default()),
+        };
+        let language = self.language.as_ref().filter(|language| !matches!(language.as_str(), "" | "text"));
+        let title = match (self.title.clone().filter(|title| !title.is_empty()), language) {
+            (Some(title), Some(language)) => Some(format!("{title} ({language})")),
+            (title, language) => title.or(language.cloned()),
+        };
+        Section { heading: "Context", title, body }
+    }
+}
+
+impl Question {
+    /// Labels in full, which a chat platform's controls may have to shorten.
+    fn wording(&self) -> String {
+        let options = self.options.iter().map(|option| format!("• {}", option.label));
+        let fields = self.fields.iter().map(Self::wording);
+        let lines: Vec<String> = self
+            .label
+            .iter()
+            .chain(self.id.iter().filter(|_| self.label.is_none()))
+            .cloned()
+            .chain(options)
+            .chain(fields)
+            .collect();
+        lines.join("\n")
+    }
+}

@@ -1,0 +1,196 @@
+//! The operator's rules: which one takes a request, and on what terms.
+
+mod condition;
+mod spec;
+mod terms;
+
+use serde::Serialize;
+use toml::Spanned;
+use wildmatch::WildMatch;
+
+use self::condition::{Condition, Facts};
+pub use self::spec::{Decide, RuleSpec};
+pub use self::terms::{DIRECT_MESSAGES, NoteRule, Terms};
+use super::{Request, Selector, sha256};
+use crate::time::Span;
+
+pub const DEFAULT_RULE: &str = "default";
+
+pub struct Policy {
+    /// In order, ending with the default, which matches everything.
+    rules: Vec<Rule>,
+    /// The rules in one fixed spelling, as the history records them.
+    pub text: String,
+    pub digest: String,
+}
+
+pub struct Rule {
+    /// Patterns for the agent, server and tool. `None` matches anything.
+    patterns: [Option<Vec<WildMatch>>; 3],
+    when: Option<Condition>,
+    pub decide: Option<Decide>,
+    note: Option<String>,
+    max_timeout: Span,
+    pub terms: Terms,
+}
+
+/// What the policy makes of one request.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Route {
+    pub terms: Terms,
+    pub ruling: Ruling,
+    pub timeout: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ruling {
+    Review,
+    Approve { note: Option<String> },
+    Reject { note: String },
+}
+
+/// How one rule met a request.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Trial {
+    Matched,
+    /// Names the key that did not match.
+    Missed(&'static str),
+    /// Its `when` could not be evaluated, for this reason.
+    Failed(String),
+}
+
+/// A mistake in the rules.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct PolicyError {
+    /// Where in the settings file, in bytes.
+    pub offset: Option<usize>,
+    pub message: String,
+}
+
+/// What only the chat platform can judge. Each returns its complaint.
+#[derive(Clone, Copy)]
+pub struct Names {
+    pub check_reviewer: fn(&Selector) -> Result<(), String>,
+    /// Also gives the channel's one spelling.
+    pub check_channel: fn(&str) -> Result<String, String>,
+}
+
+impl Policy {
+    pub fn compile(
+        mut default: RuleSpec,
+        rules: Vec<Spanned<RuleSpec>>,
+        names: Names,
+    ) -> Result<Self, PolicyError> {
+        default.check_as_default()?;
+        default.normalise(names)?;
+        let mut specs = Vec::<RuleSpec>::new();
+        let mut compiled = Vec::<Rule>::new();
+        for rule in rules {
+            let offset = rule.span().start;
+            let mut spec = rule.into_inner();
+            spec.normalise(names)?;
+            let rule = spec.compile(&default, Some(offset))?;
+            if rule.terms.rule.eq_ignore_ascii_case(DEFAULT_RULE)
+                || compiled.iter().any(|other| other.terms.rule == rule.terms.rule)
+            {
+                let offset = spec.name.as_ref().map(|name| name.span().start);
+                return Err(PolicyError {
+                    offset,
+                    message: format!("the name \"{}\" is already taken", rule.terms.rule),
+                });
+            }
+            compiled.push(rule);
+            specs.push(spec);
+        }
+        compiled.push(default.compile(&default, None)?);
+
+        #[derive(Serialize)]
+        struct Text {
+            default: RuleSpec,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            rules: Vec<RuleSpec>,
+        }
+        let text = toml::to_string(&Text { default, rules: specs }).expect("rules are plain TOML values");
+        let digest = sha256(&[&text]);
+        compiled.iter_mut().for_each(|rule| rule.terms.policy_digest.clone_from(&digest));
+        Ok(Self { rules: compiled, text, digest })
+    }
+
+    /// Every rule, ending with the default.
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    pub fn route(&self, agent: &str, request: &Request) -> Route {
+        self.route_aloud(agent, request, |_, _| {})
+    }
+
+    /// As [`Self::route`], telling `observe` of each rule that is tried.
+    pub fn route_aloud(
+        &self,
+        agent: &str,
+        request: &Request,
+        mut observe: impl FnMut(&Rule, &Trial),
+    ) -> Route {
+        let mut facts = Facts::new(agent, request);
+        for rule in &self.rules {
+            let trial = rule.try_on(agent, request, &mut facts);
+            observe(rule, &trial);
+            match trial {
+                Trial::Missed(_) => {}
+                Trial::Matched => return rule.route(request, rule.ruling(request)),
+                // Going on could land on a weaker rule.
+                Trial::Failed(cause) => {
+                    let note = format!("The rule \"{}\" could not be evaluated: {cause}.", rule.terms.rule);
+                    return rule.route(request, Ruling::Reject { note });
+                }
+            }
+        }
+        unreachable!("the default rule matches every request")
+    }
+}
+
+impl Rule {
+    fn try_on(&self, agent: &str, request: &Request, facts: &mut Facts<'_>) -> Trial {
+        let values = [
+            ("agent", Some(agent)),
+            ("server", request.server.as_deref()),
+            ("tool", request.tool.as_deref()),
+        ];
+        for (patterns, (key, value)) in self.patterns.iter().zip(values) {
+            if let Some(patterns) = patterns
+                && !value.is_some_and(|value| patterns.iter().any(|pattern| pattern.matches(value)))
+            {
+                return Trial::Missed(key);
+            }
+        }
+        match self.when.as_ref().map(|when| when.holds(facts)) {
+            None | Some(Ok(true)) => Trial::Matched,
+            Some(Ok(false)) => Trial::Missed("when"),
+            Some(Err(cause)) => Trial::Failed(cause),
+        }
+    }
+
+    fn ruling(&self, request: &Request) -> Ruling {
+        match self.decide {
+            Some(Decide::Approve) if !request.wants_people() => Ruling::Approve { note: self.note.clone() },
+            Some(Decide::Reject) => Ruling::Reject {
+                note: self
+                    .note
+                    .clone()
+                    .unwrap_or_else(|| format!("Rejected by the rule \"{}\".", self.terms.rule)),
+            },
+            _ => Ruling::Review,
+        }
+    }
+
+    fn route(&self, request: &Request, ruling: Ruling) -> Route {
+        let mut terms = self.terms.clone();
+        terms.approvals = match ruling {
+            Ruling::Review => terms.approvals.max(request.approvals.unwrap_or(1)),
+            Ruling::Approve { .. } | Ruling::Reject { .. } => 0,
+        };
+        Route { terms, ruling, timeout: request.timeout().min(self.max_timeout) }
+    }
+}

@@ -1,0 +1,225 @@
+//! A rule as the operator writes it, and the checks that turn it into one that can run.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+use wildmatch::WildMatch;
+
+use super::condition::Condition;
+use super::terms::Escalation;
+use super::{DEFAULT_RULE, DIRECT_MESSAGES, Names, NoteRule, PolicyError, Rule, Terms};
+use crate::approval::{MAX_NOTE, Request, Selector};
+use crate::time::Span;
+
+type Setting<T> = Option<Spanned<T>>;
+
+/// A card has to name them all.
+const MAX_REVIEWERS: usize = 50;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RuleSpec {
+    pub(super) name: Setting<String>,
+    agent: Setting<Vec<String>>,
+    server: Setting<Vec<String>>,
+    tool: Setting<Vec<String>>,
+    when: Setting<String>,
+    decide: Option<Decide>,
+    note: Setting<String>,
+    channel: Setting<String>,
+    reviewers: Setting<Vec<Selector>>,
+    approvals: Setting<u32>,
+    one_from_each: Setting<Vec<Selector>>,
+    require_note: Option<NoteRule>,
+    confirm: Option<bool>,
+    mention: Option<bool>,
+    remind_after: Setting<Span>,
+    max_timeout: Setting<Span>,
+    valid_for: Setting<Span>,
+    hide: Option<Vec<String>>,
+    self_approval: Option<bool>,
+    escalate: Setting<Escalation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decide {
+    Approve,
+    Reject,
+}
+
+/// Values from the environment have an empty span, and so no line.
+fn mistake<T>(setting: &Spanned<T>, message: impl Into<String>) -> PolicyError {
+    PolicyError {
+        offset: (!setting.span().is_empty()).then(|| setting.span().start),
+        message: message.into(),
+    }
+}
+
+fn require<T>(setting: &Setting<T>, holds: impl Fn(&T) -> bool, message: &str) -> Result<(), PolicyError> {
+    match setting {
+        Some(setting) if !holds(setting.get_ref()) => Err(mistake(setting, message)),
+        _ => Ok(()),
+    }
+}
+
+fn inherit<T: Clone>(own: &Setting<T>, default: &Setting<T>) -> Option<T> {
+    own.as_ref().or(default.as_ref()).map(|setting| setting.get_ref().clone())
+}
+
+impl RuleSpec {
+    pub fn set_channel(&mut self, channel: String) {
+        self.channel = Some(Spanned::new(0..0, channel));
+    }
+
+    pub fn set_reviewers(&mut self, reviewers: Vec<Selector>) {
+        self.reviewers = Some(Spanned::new(0..0, reviewers));
+    }
+
+    pub fn has_channel(&self) -> bool {
+        self.channel.is_some()
+    }
+
+    pub fn has_reviewers(&self) -> bool {
+        self.reviewers.is_some()
+    }
+
+    pub(super) fn check_as_default(&self) -> Result<(), PolicyError> {
+        let message =
+            "[default] takes every request that no rule does, so it has no name, agent, server, tool or when";
+        [&self.name, &self.when].into_iter().try_for_each(|setting| require(setting, |_| false, message))?;
+        [&self.agent, &self.server, &self.tool]
+            .into_iter()
+            .try_for_each(|setting| require(setting, |_| false, message))
+    }
+
+    /// Checks each value by itself, and gives channels their one spelling.
+    pub(super) fn normalise(&mut self, names: Names) -> Result<(), PolicyError> {
+        let is_name =
+            |name: &String| !name.trim().is_empty() && name.len() <= 100 && !name.contains(char::is_control);
+        require(&self.name, is_name, "name must be one line of 1 to 100 bytes")?;
+        for patterns in [&self.agent, &self.server, &self.tool] {
+            require(
+                patterns,
+                |patterns| !patterns.is_empty(),
+                "an empty list matches nothing: leave the key out to match anything",
+            )?;
+        }
+        require(&self.note, |_| self.decide.is_some(), "note goes with decide")?;
+        require(
+            &self.note,
+            |note| note.chars().count() <= MAX_NOTE,
+            &format!("note is longer than {MAX_NOTE} characters"),
+        )?;
+        require(
+            &self.reviewers,
+            |list| !list.is_empty(),
+            "reviewers is empty: name someone, or write \"anyone\"",
+        )?;
+        let most = Request::MAX_APPROVALS;
+        require(
+            &self.approvals,
+            |count| (1..=most).contains(count),
+            &format!("approvals must be from 1 to {most}"),
+        )?;
+        let is_distinct = |list: &Vec<Selector>| {
+            list.iter().collect::<HashSet<_>>().len() == list.len() && list.len() <= most as usize
+        };
+        require(
+            &self.one_from_each,
+            is_distinct,
+            &format!("one_from_each takes up to {most} different entries"),
+        )?;
+        for span in [&self.remind_after, &self.max_timeout, &self.valid_for] {
+            require(span, |span| *span > Span::ZERO, "the duration must be longer than zero")?;
+        }
+        require(&self.escalate, |step| step.after > Span::ZERO, "escalate.after must be longer than zero")?;
+        require(
+            &self.escalate,
+            |step| step.channel.is_some() || !step.reviewers.is_empty(),
+            "escalate needs reviewers or a channel",
+        )?;
+
+        let check_reviewers = |list: &[Selector]| {
+            if list.len() > MAX_REVIEWERS {
+                return Err(format!("a list takes up to {MAX_REVIEWERS} reviewers: use a group"));
+            }
+            list.iter().try_for_each(names.check_reviewer)
+        };
+        let spell = |channel: &str| {
+            if channel.trim().eq_ignore_ascii_case(DIRECT_MESSAGES) {
+                Ok(DIRECT_MESSAGES.to_owned())
+            } else {
+                (names.check_channel)(channel)
+            }
+        };
+        for list in [&self.reviewers, &self.one_from_each].into_iter().flatten() {
+            check_reviewers(list.get_ref()).map_err(|message| mistake(list, message))?;
+        }
+        if let Some(channel) = &mut self.channel {
+            *channel.get_mut() = spell(channel.get_ref()).map_err(|message| mistake(channel, message))?;
+        }
+        if let Some(step) = &mut self.escalate {
+            check_reviewers(&step.get_ref().reviewers).map_err(|message| mistake(step, message))?;
+            step.get_mut().channel = step
+                .get_ref()
+                .channel
+                .as_deref()
+                .map(spell)
+                .transpose()
+                .map_err(|message| mistake(step, message))?;
+        }
+        Ok(())
+    }
+
+    /// `offset` is where the rule begins; the default has none.
+    pub(super) fn compile(&self, default: &Self, offset: Option<usize>) -> Result<Rule, PolicyError> {
+        let incomplete = |message: &str| PolicyError { offset, message: message.to_owned() };
+        let name = match (&self.name, offset) {
+            (Some(name), _) => name.get_ref().clone(),
+            (None, None) => DEFAULT_RULE.to_owned(),
+            (None, Some(_)) => return Err(incomplete("the rule needs a name")),
+        };
+        let unset = |message: &str| PolicyError { offset: None, message: message.to_owned() };
+        let one_from_each = inherit(&self.one_from_each, &default.one_from_each).unwrap_or_default();
+        let terms = Terms {
+            rule: name,
+            policy_digest: String::new(),
+            channel: inherit(&self.channel, &default.channel)
+                .ok_or_else(|| unset("no channel is set: set SIGNOFF_CHANNEL, or channel under [default]"))?,
+            reviewers: inherit(&self.reviewers, &default.reviewers).ok_or_else(|| {
+                unset("no reviewers are set: set SIGNOFF_REVIEWERS, or reviewers under [default]")
+            })?,
+            approvals: inherit(&self.approvals, &default.approvals)
+                .unwrap_or(1)
+                .max(one_from_each.len() as u32),
+            one_from_each,
+            require_note: self.require_note.or(default.require_note).unwrap_or_default(),
+            confirm: self.confirm.or(default.confirm).unwrap_or(false),
+            mention: self.mention.or(default.mention).unwrap_or(true),
+            remind_after: inherit(&self.remind_after, &default.remind_after),
+            escalate: inherit(&self.escalate, &default.escalate),
+            valid_for: inherit(&self.valid_for, &default.valid_for).unwrap_or(Span::hours(24)),
+            hide: self.hide.clone().or_else(|| default.hide.clone()).unwrap_or_default(),
+            self_approval: self.self_approval.or(default.self_approval).unwrap_or(false),
+        };
+        if terms.channel == DIRECT_MESSAGES && terms.reviewers.contains(&Selector::Anyone) {
+            return Err(incomplete("channel \"dm\" needs named reviewers, not \"anyone\""));
+        }
+        let compile_when = |when: &Spanned<String>| {
+            Condition::compile(when.get_ref()).map_err(|message| mistake(when, format!("when: {message}")))
+        };
+        let compile_patterns = |list: &Spanned<Vec<String>>| {
+            list.get_ref().iter().map(|pattern| WildMatch::new(pattern)).collect()
+        };
+        Ok(Rule {
+            patterns: [&self.agent, &self.server, &self.tool].map(|list| list.as_ref().map(compile_patterns)),
+            when: self.when.as_ref().map(compile_when).transpose()?,
+            decide: self.decide,
+            note: inherit(&self.note, &None),
+            max_timeout: inherit(&self.max_timeout, &default.max_timeout).unwrap_or(Span::days(30)),
+            terms,
+        })
+    }
+}

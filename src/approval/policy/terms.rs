@@ -1,0 +1,55 @@
+//! What a rule demands of one request. Fixed on the request when it is created.
+
+use serde::{Deserialize, Serialize};
+
+use crate::approval::{Selector, is_default};
+use crate::time::Span;
+
+/// The channel name that means "to each reviewer directly".
+pub const DIRECT_MESSAGES: &str = "dm";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Terms {
+    pub rule: String,
+    pub policy_digest: String,
+    pub channel: String,
+    pub reviewers: Vec<Selector>,
+    /// Zero when the rule itself decided.
+    pub approvals: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub one_from_each: Vec<Selector>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub require_note: NoteRule,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub confirm: bool,
+    pub mention: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub remind_after: Option<Span>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub escalate: Option<Escalation>,
+    pub valid_for: Span,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hide: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub self_approval: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoteRule {
+    #[default]
+    Never,
+    Reject,
+    Always,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Escalation {
+    pub after: Span,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reviewers: Vec<Selector>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub channel: Option<String>,
+}

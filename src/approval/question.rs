@@ -1,0 +1,230 @@
+//! A request for an answer instead of permission, and what counts as an answer to it.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{MAX_NOTE, is_default};
+use crate::json::{Field, Fields, Invalid, Json};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Question {
+    /// Names a form's field.
+    #[serde(skip_serializing_if = "is_default")]
+    pub id: Option<String>,
+    #[serde(rename = "type")]
+    pub kind: QuestionKind,
+    #[serde(skip_serializing_if = "is_default")]
+    pub label: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub options: Vec<Choice>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub fields: Vec<Question>,
+    /// Bounds a number's value, a text's length, or how many choices are picked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub min: Option<Json>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub max: Option<Json>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub integer: bool,
+    /// A form's field that may be left empty.
+    #[serde(skip_serializing_if = "is_default")]
+    pub optional: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuestionKind {
+    Choice,
+    Choices,
+    #[default]
+    Text,
+    Number,
+    Boolean,
+    Form,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Choice {
+    pub id: String,
+    pub label: String,
+}
+
+const MAX_ID: usize = 64;
+
+impl Question {
+    pub fn read(field: Field) -> Result<Self, Invalid> {
+        Self::read_at(field, false)
+    }
+
+    fn read_at(field: Field, in_form: bool) -> Result<Self, Invalid> {
+        use QuestionKind as Kind;
+        let question = Fields::read(field.0, |fields| {
+            let mut question = Self {
+                kind: fields.required("type", Field::keyword)?,
+                label: fields.optional("label", |label| label.name(1000))?,
+                ..Self::default()
+            };
+            if in_form {
+                question.id = Some(fields.required("id", read_id)?);
+                question.optional = fields.optional("optional", Field::boolean)?.unwrap_or_default();
+            }
+            if matches!(question.kind, Kind::Choices | Kind::Text | Kind::Number) {
+                question.min = fields.optional("min", Field::number)?;
+                question.max = fields.optional("max", Field::number)?;
+            }
+            match question.kind {
+                Kind::Choice | Kind::Choices => {
+                    question.options = fields.required("options", |list| list.list(1..=100, Choice::read))?
+                }
+                Kind::Number => {
+                    question.integer = fields.optional("integer", Field::boolean)?.unwrap_or_default()
+                }
+                Kind::Form if in_form => return Err(Invalid::at("type", "cannot be a form inside a form")),
+                Kind::Form => {
+                    question.fields = fields
+                        .required("fields", |list| list.list(1..=20, |item| Self::read_at(item, true)))?
+                }
+                Kind::Text | Kind::Boolean => {}
+            }
+            Ok(question)
+        })?;
+        question.check_answerable()?;
+        Ok(question)
+    }
+
+    fn check_answerable(&self) -> Result<(), Invalid> {
+        let mut ids = HashSet::new();
+        if let Some(index) = self.options.iter().position(|option| !ids.insert(Some(&option.id))) {
+            return Err(Invalid::at("id", "is used twice").under_index(index).under("options"));
+        }
+        if let Some(index) = self.fields.iter().position(|field| !ids.insert(field.id.as_ref())) {
+            return Err(Invalid::at("id", "is used twice").under_index(index).under("fields"));
+        }
+        let (least, most) = match self.kind {
+            QuestionKind::Choices => (0.0, self.options.len() as f64),
+            QuestionKind::Text => (1.0, MAX_NOTE as f64),
+            _ => (f64::MIN, f64::MAX),
+        };
+        let bound = |bound: &Option<Json>| bound.as_ref().and_then(Json::as_f64);
+        if bound(&self.min).unwrap_or(least).max(least) > bound(&self.max).unwrap_or(most).min(most) {
+            return Err(Invalid::at("min", "and max leave no possible answer"));
+        }
+        Ok(())
+    }
+
+    /// The questions that each take one input: a form's fields, or this question alone.
+    pub fn inputs(&self) -> &[Self] {
+        if self.kind == QuestionKind::Form { &self.fields } else { std::slice::from_ref(self) }
+    }
+
+    /// Returns the answer as it is recorded. For a form, a complaint's `field` is the field's id.
+    pub fn check(&self, answer: Json) -> Result<Json, Invalid> {
+        let answer = Field(answer);
+        match self.kind {
+            _ if answer.0 == Json::Null => Err(Invalid::new("is required")),
+            QuestionKind::Choice => self.check_choice(answer).map(Json::String),
+            QuestionKind::Choices => {
+                let picked = answer.list(0..=self.options.len(), |item| self.check_choice(item))?;
+                let ids = self.options.iter().map(|option| &option.id).filter(|id| picked.contains(id));
+                let ids: Vec<Json> = ids.cloned().map(Json::String).collect();
+                self.check_bounds(ids.len() as f64, " choices")?;
+                Ok(Json::Array(ids))
+            }
+            QuestionKind::Text => {
+                let text = answer.name(MAX_NOTE)?;
+                self.check_bounds(text.chars().count() as f64, " characters")?;
+                Ok(Json::String(text))
+            }
+            QuestionKind::Number => {
+                let number = answer.number()?;
+                if self.integer && number.compact().contains(['.', 'e', 'E']) {
+                    return Err(Invalid::new("must be a whole number"));
+                }
+                self.check_bounds(number.as_f64().unwrap_or_default(), "")?;
+                Ok(number)
+            }
+            QuestionKind::Boolean => answer.boolean().map(Json::Bool),
+            QuestionKind::Form => Fields::read(answer.0, |given| {
+                let mut values = Vec::new();
+                for field in &self.fields {
+                    let id = field.id.clone().unwrap_or_default();
+                    match given.optional(&id, |value| field.check(value.0))? {
+                        Some(value) => values.push((id, value)),
+                        None if field.optional => {}
+                        None => return Err(Invalid::at(&id, "is required")),
+                    }
+                }
+                Ok(Json::Object(values))
+            }),
+        }
+    }
+
+    fn check_choice(&self, answer: Field) -> Result<String, Invalid> {
+        let id = answer.text()?;
+        if self.options.iter().any(|option| option.id == id) {
+            Ok(id)
+        } else {
+            Err(Invalid::new("is not one of the options"))
+        }
+    }
+
+    fn check_bounds(&self, size: f64, unit: &str) -> Result<(), Invalid> {
+        match (&self.min, &self.max) {
+            (Some(min), _) if Some(size) < min.as_f64() => {
+                Err(Invalid::new(format!("must be at least {}{unit}", min.compact())))
+            }
+            (_, Some(max)) if Some(size) > max.as_f64() => {
+                Err(Invalid::new(format!("must be at most {}{unit}", max.compact())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// An answer in the question's own words.
+    pub fn describe(&self, answer: &Json) -> String {
+        match answer {
+            Json::String(text) => self
+                .options
+                .iter()
+                .find(|option| option.id == *text)
+                .map_or(text, |option| &option.label)
+                .clone(),
+            Json::Bool(value) => if *value { "Yes" } else { "No" }.to_owned(),
+            Json::Array(items) if items.is_empty() => "None".to_owned(),
+            Json::Array(items) => items.iter().map(|item| self.describe(item)).collect::<Vec<_>>().join(", "),
+            Json::Object(_) => {
+                let line = |field: &Self| {
+                    Some(format!("{}: {}", field.caption(), field.describe(answer.get(field.id.as_ref()?)?)))
+                };
+                self.fields.iter().filter_map(line).collect::<Vec<_>>().join("\n")
+            }
+            Json::Number(_) | Json::Null => answer.compact(),
+        }
+    }
+
+    pub fn caption(&self) -> &str {
+        self.label.as_deref().or(self.id.as_deref()).unwrap_or("Answer")
+    }
+}
+
+impl Choice {
+    fn read(field: Field) -> Result<Self, Invalid> {
+        Fields::read(field.0, |fields| {
+            let id = fields.required("id", read_id)?;
+            let label = fields.optional("label", |label| label.name(200))?.unwrap_or_else(|| id.clone());
+            Ok(Self { id, label })
+        })
+    }
+}
+
+/// Ids travel inside the chat platform's own identifiers, which are limited in bytes.
+fn read_id(field: Field) -> Result<String, Invalid> {
+    let id = field.name(MAX_ID)?;
+    if id.len() > MAX_ID || id.contains(char::is_control) {
+        return Err(Invalid::new(format!("must be at most {MAX_ID} bytes, with no control characters")));
+    }
+    Ok(id)
+}

@@ -1,0 +1,221 @@
+//! A request together with everything that has happened to it.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::policy::Terms;
+use super::{Person, Request, Selector, Words, is_default};
+use crate::time::Timestamp;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Approval {
+    pub id: Uuid,
+    pub number: i64,
+    /// Counts the changes, so that the history shows a record that was rolled back.
+    pub version: i64,
+    pub agent: Agent,
+    pub request: Request,
+    /// Mixed into every digest of content. Erasure drops it, so that the content cannot be guessed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub salt: Option<String>,
+    pub fingerprint: String,
+    pub terms: Terms,
+    pub created_at: Timestamp,
+    pub deadline_at: Timestamp,
+    pub status: Status,
+    /// The callback URL, encrypted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub callback: Option<String>,
+    /// A digest of the agent's id and its idempotency key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub request_key: Option<String>,
+    /// A keyed digest of what was sent under that key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub content_digest: Option<String>,
+    /// A keyed digest of the agent, server, tool and arguments.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub call_digest: Option<String>,
+    /// The latest time that this agent was allowed this same call, and used the approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ran_before: Option<Earlier>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reminded_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub escalated_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reviews: Vec<Review>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub decision: Option<Decision>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub consumed: Option<Once>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub claimed: Option<Once>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outcome: Option<Outcome>,
+    /// When a restored backup made it unknowable whether this approval had been used.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub voided_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub erased_at: Option<Timestamp>,
+}
+
+/// The asker, as it was when it asked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Agent {
+    pub id: Uuid,
+    pub name: String,
+    /// What a provisioned instance calls itself. Displayed, never matched.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub label: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owner: Option<Person>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Pending,
+    Approved,
+    Rejected,
+    Answered,
+    Expired,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Review {
+    pub reviewer: Person,
+    pub eligible_as: Selector,
+    /// The entries of `one_from_each` that the reviewer matched at the time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub covers: Vec<Selector>,
+    pub verdict: Verdict,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub note: Option<Words>,
+    /// The answer's JSON text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub answer: Option<Words>,
+    pub via: Via,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Approve,
+    Reject,
+    Answer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Via {
+    Chat,
+    Api,
+    Console,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Decision {
+    pub by: DecidedBy,
+    /// Absent when a reviewer decided: their note is in their review.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub note: Option<Words>,
+    pub at: Timestamp,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub valid_until: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub receipt: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DecidedBy {
+    Reviewer,
+    Policy,
+    Agent,
+    Deadline,
+    Operator,
+}
+
+/// Something that succeeds once. Only a caller with the same key hears of that success again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Once {
+    pub at: Timestamp,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Outcome {
+    pub status: OutcomeStatus,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub note: Option<Words>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub duration_ms: Option<i64>,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OutcomeStatus {
+    Succeeded,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Earlier {
+    pub number: i64,
+    pub at: Timestamp,
+}
+
+impl Approval {
+    pub fn is_pending(&self) -> bool {
+        self.status == Status::Pending
+    }
+
+    /// The review that ended the request, if a person ended it.
+    pub fn deciding_review(&self) -> Option<&Review> {
+        self.reviews
+            .last()
+            .filter(|_| self.decision.as_ref().is_some_and(|decision| decision.by == DecidedBy::Reviewer))
+    }
+
+    /// The note that came with the ending, whoever wrote it.
+    pub fn decision_note(&self) -> Option<&str> {
+        let words = match self.deciding_review() {
+            Some(review) => &review.note,
+            None => &self.decision.as_ref()?.note,
+        };
+        words.as_ref()?.text()
+    }
+
+    pub fn approvers(&self) -> impl Iterator<Item = &Review> {
+        self.reviews.iter().filter(|review| review.verdict == Verdict::Approve)
+    }
+
+    /// The rule's reviewers, and those whom escalation has added.
+    pub fn reviewers(&self) -> impl Iterator<Item = &Selector> {
+        let escalation = self.terms.escalate.iter().filter(|_| self.escalated_at.is_some());
+        self.terms.reviewers.iter().chain(escalation.flat_map(|escalation| &escalation.reviewers))
+    }
+
+    /// Every entry that has a say in whether someone may review.
+    pub fn selectors(&self) -> impl Iterator<Item = &Selector> {
+        let escalation = self.terms.escalate.iter().flat_map(|escalation| &escalation.reviewers);
+        let narrowing = self.request.reviewers.iter().flatten();
+        self.terms.reviewers.iter().chain(escalation).chain(narrowing).chain(&self.terms.one_from_each)
+    }
+
+    /// The record as it stood at its ending, which is what a webhook reports on every attempt.
+    pub fn as_ended(&self) -> Self {
+        Self { consumed: None, claimed: None, outcome: None, voided_at: None, ..self.clone() }
+    }
+}

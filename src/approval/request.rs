@@ -1,0 +1,211 @@
+//! What an agent asks. It never changes once it is stored.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Question, Selector, is_default};
+use crate::json::{Field, Fields, Invalid, Json};
+use crate::time::Span;
+
+const DEFAULT_TIMEOUT: &str = "24h";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Request {
+    #[serde(skip_serializing_if = "is_default")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tool: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub server: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub arguments: Option<Json>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reasoning: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub context: Vec<ContextBlock>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub question: Option<Question>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub priority: Priority,
+    #[serde(skip_serializing_if = "is_default")]
+    pub requested_by: Option<String>,
+    /// Narrows the rule's reviewers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reviewers: Option<Vec<Selector>>,
+    /// Raises the rule's count.
+    #[serde(skip_serializing_if = "is_default")]
+    pub approvals: Option<u32>,
+    /// As the agent spelt it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub timeout: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub task_id: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub metadata: Option<Json>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub labels: Labels,
+    #[serde(skip_serializing_if = "is_default")]
+    pub dialect: Dialect,
+    /// The body as another dialect sent it, for replies that must echo it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub original: Option<Json>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Priority {
+    Low,
+    #[default]
+    Normal,
+    High,
+    Urgent,
+}
+
+/// The API that a request came through, which fixes its webhook's format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dialect {
+    #[default]
+    Native,
+    Aap,
+    Actionbox,
+}
+
+/// The agent's own words for the deciding buttons, shown after `Approve:` and `Reject:`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Labels {
+    pub approve: Option<String>,
+    pub reject: Option<String>,
+}
+
+/// Background for the reviewer: exactly one of `fields`, `code`, `text` and `url`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ContextBlock {
+    #[serde(skip_serializing_if = "is_default")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub fields: Option<Json>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub code: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub language: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub text: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub url: Option<String>,
+}
+
+impl Request {
+    /// The longest title, name or id, in characters.
+    pub const MAX_NAME: usize = 200;
+    pub const MAX_APPROVALS: u32 = 20;
+
+    /// Takes a request's fields, as the native API spells them.
+    pub fn read(fields: &mut Fields) -> Result<Self, Invalid> {
+        let name = |field: Field| field.name(Self::MAX_NAME);
+        Ok(Self {
+            title: fields.optional("title", name)?,
+            description: fields.optional("description", Field::text)?,
+            tool: fields.optional("tool", name)?,
+            server: fields.optional("server", name)?,
+            arguments: fields.optional("arguments", Field::object)?,
+            reasoning: fields.optional("reasoning", Field::text)?,
+            context: fields
+                .optional("context", |list| list.list(0..=50, ContextBlock::read))?
+                .unwrap_or_default(),
+            question: fields.optional("question", Question::read)?,
+            priority: fields.optional("priority", Field::keyword)?.unwrap_or_default(),
+            requested_by: fields.optional("requested_by", name)?,
+            reviewers: fields.optional("reviewers", |list| list.list(1..=50, Field::parsed))?,
+            approvals: fields.optional("approvals", |count| count.integer(1..=Self::MAX_APPROVALS))?,
+            timeout: fields.optional("timeout", Self::read_timeout)?,
+            task_id: fields.optional("task_id", name)?,
+            metadata: fields.optional("metadata", Field::object)?,
+            ..Self::default()
+        })
+    }
+
+    pub fn read_timeout(field: Field) -> Result<String, Invalid> {
+        let text = field.text_up_to(40)?;
+        if Field(Json::String(text.clone())).parsed::<Span>()? <= Span::ZERO {
+            return Err(Invalid::new("must be longer than zero"));
+        }
+        Ok(text)
+    }
+
+    /// What must hold whichever dialect built the request.
+    pub fn check(&self) -> Result<(), Invalid> {
+        if self.title.is_none() && self.tool.is_none() {
+            return Err(Invalid::at("title", "or tool is required"));
+        }
+        // These are stored in columns of their own, where PostgreSQL takes no NUL.
+        for (field, value) in [("tool", &self.tool), ("task_id", &self.task_id)] {
+            if value.as_ref().is_some_and(|text| text.contains('\0')) {
+                return Err(Invalid::at(field, "must not contain NUL"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn timeout_text(&self) -> &str {
+        self.timeout.as_deref().unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    pub fn timeout(&self) -> Span {
+        self.timeout_text().parse().unwrap_or(Span::ZERO)
+    }
+
+    /// Whether the agent asked for people, even where a rule would approve.
+    pub fn wants_people(&self) -> bool {
+        self.question.is_some() || self.reviewers.is_some() || self.approvals.is_some()
+    }
+
+    /// What erasure leaves: the kind of action, and nothing about its subject.
+    pub fn skeleton(&self) -> Self {
+        Self {
+            tool: self.tool.clone(),
+            server: self.server.clone(),
+            priority: self.priority,
+            approvals: self.approvals,
+            timeout: self.timeout.clone(),
+            dialect: self.dialect,
+            ..Self::default()
+        }
+    }
+}
+
+impl ContextBlock {
+    fn read(field: Field) -> Result<Self, Invalid> {
+        let block = Fields::read(field.0, |fields| {
+            Ok(Self {
+                title: fields.optional("title", |title| title.text_up_to(Request::MAX_NAME))?,
+                fields: fields.optional("fields", Field::object)?,
+                code: fields.optional("code", Field::text)?,
+                language: fields.optional("language", |language| language.text_up_to(40))?,
+                text: fields.optional("text", Field::text)?,
+                url: fields.optional("url", Self::read_url)?,
+            })
+        })?;
+        let bodies =
+            [block.fields.is_some(), block.code.is_some(), block.text.is_some(), block.url.is_some()];
+        if bodies.into_iter().filter(|given| *given).count() != 1 {
+            return Err(Invalid::new("needs exactly one of fields, code, text and url"));
+        }
+        if block.language.is_some() && block.code.is_none() {
+            return Err(Invalid::at("language", "goes with code"));
+        }
+        Ok(block)
+    }
+
+    pub fn read_url(field: Field) -> Result<String, Invalid> {
+        let text = field.text_up_to(2000)?;
+        match url::Url::parse(&text) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(text),
+            _ => Err(Invalid::new("must be an http or https URL")),
+        }
+    }
+}

@@ -1,0 +1,378 @@
+//! The state machine. A command either changes the record and says how, or is refused and changes nothing.
+
+use uuid::Uuid;
+
+use super::policy::{NoteRule, Route, Ruling};
+use super::{
+    Agent, Approval, Candidate, DecidedBy, Decision, Once, Outcome, OutcomeStatus, Request, Review, Status,
+    Verdict, Via, Words,
+};
+use crate::json::{Invalid, Json};
+use crate::time::{Span, Timestamp};
+
+/// The longest note or text answer, in characters.
+pub const MAX_NOTE: usize = 3000;
+
+/// Everything about a new request that is known before it has a number and a time.
+#[derive(Clone, Debug)]
+pub struct Opening {
+    pub id: Uuid,
+    pub agent: Agent,
+    pub request: Request,
+    pub salt: String,
+    pub fingerprint: String,
+    pub route: Route,
+}
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    Review(Box<Ballot>),
+    Cancel {
+        by: DecidedBy,
+        note: Option<String>,
+    },
+    /// `key` is a digest made as `request_key` is, so that the two can be compared.
+    Consume {
+        fingerprint: Option<String>,
+        key: Option<String>,
+    },
+    Claim {
+        key: Option<String>,
+    },
+    Report(Report),
+    Void,
+    Erase,
+}
+
+/// One person's attempt to review.
+#[derive(Clone, Debug)]
+pub struct Ballot {
+    pub candidate: Candidate,
+    /// Of the request that the person was shown.
+    pub fingerprint: String,
+    pub verdict: Verdict,
+    pub note: Option<String>,
+    pub answer: Option<Json>,
+    pub via: Via,
+}
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub status: OutcomeStatus,
+    pub note: Option<String>,
+    pub duration_ms: Option<i64>,
+}
+
+/// What a transition did. The details are in the record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Created,
+    Reminded,
+    Escalated,
+    Reviewed,
+    Ended,
+    Consumed,
+    Claimed,
+    Reported,
+    Voided,
+    Erased,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("the request has already ended")]
+    AlreadyEnded,
+    #[error("the request is still pending")]
+    StillPending,
+    #[error("the fingerprint is not this request's")]
+    FingerprintMismatch,
+    #[error("you are not a reviewer of this request")]
+    NotReviewer,
+    #[error("you cannot approve a request made for you or by your own agent")]
+    SelfApproval,
+    #[error("you have already approved this request")]
+    AlreadyReviewed,
+    #[error("signoff could not confirm who you are or which groups you are in; try again in a moment")]
+    LookupFailed,
+    #[error("this request needs a note with that verdict")]
+    NoteRequired,
+    #[error(transparent)]
+    Invalid(Invalid),
+    #[error("the request was not approved")]
+    NotApproved,
+    #[error("the approval is no longer valid; ask again")]
+    ApprovalExpired,
+    #[error("the approval has already been used")]
+    AlreadyConsumed,
+    #[error("another worker has claimed this request")]
+    AlreadyClaimed,
+    #[error("a different outcome has already been reported")]
+    OutcomeConflict,
+}
+
+impl Refusal {
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::AlreadyEnded => "already_ended",
+            Self::StillPending => "still_pending",
+            Self::FingerprintMismatch => "fingerprint_mismatch",
+            Self::NotReviewer => "not_reviewer",
+            Self::SelfApproval => "self_approval",
+            Self::AlreadyReviewed => "already_reviewed",
+            Self::LookupFailed => "lookup_failed",
+            Self::NoteRequired => "note_required",
+            Self::Invalid(_) => "invalid_request",
+            Self::NotApproved => "not_approved",
+            Self::ApprovalExpired => "approval_expired",
+            Self::AlreadyConsumed => "already_consumed",
+            Self::AlreadyClaimed => "already_claimed",
+            Self::OutcomeConflict => "outcome_conflict",
+        }
+    }
+}
+
+type Changes = Result<Vec<Change>, Refusal>;
+
+impl Approval {
+    pub fn open(opening: Opening, number: i64, now: Timestamp) -> (Self, Vec<Change>) {
+        let Route { terms, ruling, timeout } = opening.route;
+        let mut approval = Self {
+            id: opening.id,
+            number,
+            version: 0,
+            agent: opening.agent,
+            request: opening.request,
+            salt: Some(opening.salt),
+            fingerprint: opening.fingerprint,
+            terms,
+            created_at: now,
+            deadline_at: now + timeout,
+            status: Status::Pending,
+            callback: None,
+            request_key: None,
+            content_digest: None,
+            call_digest: None,
+            ran_before: None,
+            reminded_at: None,
+            escalated_at: None,
+            reviews: Vec::new(),
+            decision: None,
+            consumed: None,
+            claimed: None,
+            outcome: None,
+            voided_at: None,
+            erased_at: None,
+        };
+        let ending = match ruling {
+            Ruling::Review => None,
+            Ruling::Approve { note } => {
+                Some(approval.end(Status::Approved, DecidedBy::Policy, note.as_deref(), now))
+            }
+            Ruling::Reject { note } => {
+                Some(approval.end(Status::Rejected, DecidedBy::Policy, Some(&note), now))
+            }
+        };
+        (approval, [Change::Created].into_iter().chain(ending).collect())
+    }
+
+    /// When [`Self::tick`] next has something to do.
+    pub fn next_timer(&self) -> Option<Timestamp> {
+        let timers = [Some(self.deadline_at), self.reminder_due(), self.escalation_due()];
+        timers.into_iter().flatten().min().filter(|_| self.is_pending())
+    }
+
+    fn reminder_due(&self) -> Option<Timestamp> {
+        let after = self.terms.remind_after.filter(|_| self.reminded_at.is_none())?;
+        let lifetime = self.deadline_at - self.created_at;
+        // A reminder at or after the deadline would help no one.
+        Some(self.created_at + if after < lifetime { after } else { Span(lifetime.0 / 2) })
+    }
+
+    fn escalation_due(&self) -> Option<Timestamp> {
+        let escalation = self.terms.escalate.as_ref().filter(|_| self.escalated_at.is_none())?;
+        Some(self.created_at + escalation.after)
+    }
+
+    /// Does whatever has fallen due.
+    pub fn tick(&mut self, now: Timestamp) -> Vec<Change> {
+        let mut changes = Vec::new();
+        if !self.is_pending() {
+            return changes;
+        }
+        if now >= self.deadline_at {
+            return vec![self.end(Status::Expired, DecidedBy::Deadline, None, self.deadline_at)];
+        }
+        if self.reminder_due().is_some_and(|due| due <= now) {
+            self.reminded_at = Some(now);
+            changes.push(Change::Reminded);
+        }
+        if self.escalation_due().is_some_and(|due| due <= now) {
+            self.escalated_at = Some(now);
+            changes.push(Change::Escalated);
+        }
+        changes
+    }
+
+    /// Callers run [`Self::tick`] first. An empty list means that the command repeats an earlier one.
+    pub fn apply(&mut self, command: &Command, now: Timestamp) -> Changes {
+        match command {
+            Command::Review(ballot) => self.review(ballot, now),
+            Command::Cancel { by, note } => match self.status {
+                Status::Pending => Ok(vec![self.end(Status::Cancelled, *by, note.as_deref(), now)]),
+                Status::Cancelled => Ok(Vec::new()),
+                _ => Err(Refusal::AlreadyEnded),
+            },
+            Command::Consume { fingerprint, key } => self.consume(fingerprint.as_deref(), key, now),
+            Command::Claim { key } => self.claim(key, now),
+            Command::Report(report) => self.report(report, now),
+            Command::Void if self.check_usable(now).is_err() => Ok(Vec::new()),
+            Command::Void => {
+                self.voided_at = Some(now);
+                Ok(vec![Change::Voided])
+            }
+            Command::Erase if self.is_pending() => Err(Refusal::StillPending),
+            Command::Erase if self.erased_at.is_some() => Ok(Vec::new()),
+            Command::Erase => {
+                self.strip_content();
+                self.erased_at = Some(now);
+                Ok(vec![Change::Erased])
+            }
+        }
+    }
+
+    fn end(&mut self, status: Status, by: DecidedBy, note: Option<&str>, at: Timestamp) -> Change {
+        let valid_until = (status == Status::Approved).then(|| at + self.terms.valid_for);
+        self.status = status;
+        self.decision = Some(Decision { by, note: Words::note(note), at, valid_until, receipt: None });
+        Change::Ended
+    }
+
+    pub fn needs_note(&self, verdict: Verdict) -> bool {
+        match self.terms.require_note {
+            NoteRule::Never => false,
+            NoteRule::Reject => verdict == Verdict::Reject,
+            NoteRule::Always => true,
+        }
+    }
+
+    fn review(&mut self, ballot: &Ballot, now: Timestamp) -> Changes {
+        if now >= self.deadline_at {
+            return Err(Refusal::AlreadyEnded);
+        }
+        let eligible_as = self.admit(&ballot.candidate, ballot.verdict)?;
+        if ballot.fingerprint != self.fingerprint {
+            return Err(Refusal::FingerprintMismatch);
+        }
+        let answer = self.check_answer(ballot).map_err(Refusal::Invalid)?;
+        let note = Words::note(ballot.note.as_deref());
+        if note.is_none() && self.needs_note(ballot.verdict) {
+            return Err(Refusal::NoteRequired);
+        }
+        let covers =
+            if ballot.verdict == Verdict::Reject { Vec::new() } else { self.covered_by(&ballot.candidate)? };
+        if ballot.verdict == Verdict::Answer && covers.len() < self.terms.one_from_each.len() {
+            return Err(Refusal::NotReviewer);
+        }
+        self.reviews.push(Review {
+            reviewer: ballot.candidate.person.clone(),
+            eligible_as,
+            covers,
+            verdict: ballot.verdict,
+            note,
+            answer: answer.map(|answer| Words::Kept(answer.compact())),
+            via: ballot.via,
+            at: now,
+        });
+        let status = match ballot.verdict {
+            Verdict::Approve if self.approvals_still_needed() > 0 => return Ok(vec![Change::Reviewed]),
+            Verdict::Approve => Status::Approved,
+            Verdict::Reject => Status::Rejected,
+            Verdict::Answer => Status::Answered,
+        };
+        Ok(vec![Change::Reviewed, self.end(status, DecidedBy::Reviewer, None, now)])
+    }
+
+    fn check_answer(&self, ballot: &Ballot) -> Result<Option<Json>, Invalid> {
+        match (ballot.verdict, &self.request.question, &ballot.answer) {
+            (Verdict::Answer, Some(question), answer) => question
+                .check(answer.clone().unwrap_or(Json::Null))
+                .map(Some)
+                .map_err(|error| error.under("answer")),
+            (Verdict::Answer, None, _) => {
+                Err(Invalid::at("verdict", "must be approve or reject: this is not a question"))
+            }
+            (Verdict::Approve, Some(_), _) => {
+                Err(Invalid::at("verdict", "must be answer or reject: this is a question"))
+            }
+            (_, _, Some(_)) => Err(Invalid::at("answer", "goes with the verdict answer")),
+            (_, _, None) => Ok(None),
+        }
+    }
+
+    /// Whether the approval could be consumed now.
+    pub fn check_usable(&self, now: Timestamp) -> Result<(), Refusal> {
+        let valid_until = self.decision.as_ref().and_then(|decision| decision.valid_until);
+        if self.status != Status::Approved {
+            Err(Refusal::NotApproved)
+        } else if self.consumed.is_some() {
+            Err(Refusal::AlreadyConsumed)
+        } else if self.voided_at.is_some() || valid_until.is_none_or(|until| now >= until) {
+            Err(Refusal::ApprovalExpired)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn consume(&mut self, fingerprint: Option<&str>, key: &Option<String>, now: Timestamp) -> Changes {
+        let is_repeat = self.is_repeat(&self.consumed, key)?;
+        if fingerprint.is_some_and(|given| given != self.fingerprint) {
+            return Err(Refusal::FingerprintMismatch);
+        }
+        if is_repeat {
+            return Ok(Vec::new());
+        }
+        self.check_usable(now)?;
+        self.consumed = Some(Once { at: now, key: key.clone() });
+        Ok(vec![Change::Consumed])
+    }
+
+    fn claim(&mut self, key: &Option<String>, now: Timestamp) -> Changes {
+        if self.is_repeat(&self.claimed, key)? {
+            Ok(Vec::new())
+        } else if self.is_pending() {
+            Err(Refusal::StillPending)
+        } else if self.claimed.is_some() {
+            Err(Refusal::AlreadyClaimed)
+        } else {
+            self.claimed = Some(Once { at: now, key: key.clone() });
+            Ok(vec![Change::Claimed])
+        }
+    }
+
+    /// The request's own key is the same in every run of a job, so it would let each run succeed.
+    fn is_repeat(&self, earlier: &Option<Once>, key: &Option<String>) -> Result<bool, Refusal> {
+        if key.is_some() && *key == self.request_key {
+            let problem = "must be random for each attempt, not the key that created the request";
+            return Err(Refusal::Invalid(Invalid::at("Idempotency-Key", problem)));
+        }
+        Ok(key.is_some() && earlier.as_ref().is_some_and(|earlier| earlier.key == *key))
+    }
+
+    fn report(&mut self, report: &Report, now: Timestamp) -> Changes {
+        if !matches!(self.status, Status::Approved | Status::Answered) {
+            return Err(Refusal::NotApproved);
+        }
+        // An erased request takes in no new text.
+        let is_erased = self.erased_at.is_some();
+        let note = Words::note(report.note.as_deref()).filter(|_| !is_erased);
+        let Some(earlier) = &self.outcome else {
+            self.outcome =
+                Some(Outcome { status: report.status, note, duration_ms: report.duration_ms, at: now });
+            return Ok(vec![Change::Reported]);
+        };
+        let is_same = earlier.status == report.status
+            && earlier.duration_ms == report.duration_ms
+            && (is_erased || earlier.note == note);
+        if is_same { Ok(Vec::new()) } else { Err(Refusal::OutcomeConflict) }
+    }
+}

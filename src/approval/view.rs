@@ -1,0 +1,151 @@
+//! An approval as the native API and its webhook write it.
+
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::{
+    Approval, ContextBlock, DecidedBy, OutcomeStatus, Person, Priority, Question, Review, Selector, Status,
+    Verdict, Via, Words,
+};
+use crate::json::Json;
+use crate::time::Timestamp;
+
+#[derive(Serialize)]
+pub struct View<'a> {
+    id: Uuid,
+    number: i64,
+    agent: &'a str,
+    status: Status,
+    title: &'a Option<String>,
+    description: &'a Option<String>,
+    tool: &'a Option<String>,
+    server: &'a Option<String>,
+    /// Public so that a door can mask it for readers other than the agent.
+    pub arguments: Option<Json>,
+    reasoning: &'a Option<String>,
+    context: &'a [ContextBlock],
+    question: &'a Option<Question>,
+    priority: Priority,
+    requested_by: &'a Option<String>,
+    reviewers: &'a Option<Vec<Selector>>,
+    approvals: Option<u32>,
+    timeout: &'a str,
+    task_id: &'a Option<String>,
+    metadata: &'a Option<Json>,
+    fingerprint: &'a str,
+    rule: &'a str,
+    approvals_needed: u32,
+    created_at: Timestamp,
+    deadline_at: Timestamp,
+    reviews: Vec<ReviewView<'a>>,
+    decision: Option<DecisionView<'a>>,
+    consumed_at: Option<Timestamp>,
+    claimed_at: Option<Timestamp>,
+    outcome: Option<OutcomeView<'a>>,
+    voided_at: Option<Timestamp>,
+    erased_at: Option<Timestamp>,
+}
+
+#[derive(Serialize)]
+struct ReviewView<'a> {
+    reviewer: &'a Person,
+    eligible_as: &'a Selector,
+    verdict: Verdict,
+    note: Option<&'a str>,
+    answer: Option<Json>,
+    via: Via,
+    at: Timestamp,
+}
+
+#[derive(Serialize)]
+struct DecisionView<'a> {
+    by: DecidedBy,
+    reviewer: Option<&'a Person>,
+    note: Option<&'a str>,
+    answer: Option<Json>,
+    at: Timestamp,
+    valid_until: Option<Timestamp>,
+    receipt: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct OutcomeView<'a> {
+    status: OutcomeStatus,
+    note: Option<&'a str>,
+    duration_ms: Option<i64>,
+    at: Timestamp,
+}
+
+impl Review {
+    pub fn note_text(&self) -> Option<&str> {
+        self.note.as_ref()?.text()
+    }
+
+    pub fn answer_json(&self) -> Option<Json> {
+        self.answer.as_ref()?.json()
+    }
+
+    fn view(&self) -> ReviewView<'_> {
+        ReviewView {
+            reviewer: &self.reviewer,
+            eligible_as: &self.eligible_as,
+            verdict: self.verdict,
+            note: self.note_text(),
+            answer: self.answer_json(),
+            via: self.via,
+            at: self.at,
+        }
+    }
+}
+
+impl Approval {
+    pub fn view(&self) -> View<'_> {
+        let request = &self.request;
+        View {
+            id: self.id,
+            number: self.number,
+            agent: &self.agent.name,
+            status: self.status,
+            title: &request.title,
+            description: &request.description,
+            tool: &request.tool,
+            server: &request.server,
+            arguments: request.arguments.clone(),
+            reasoning: &request.reasoning,
+            context: &request.context,
+            question: &request.question,
+            priority: request.priority,
+            requested_by: &request.requested_by,
+            reviewers: &request.reviewers,
+            approvals: request.approvals,
+            timeout: request.timeout_text(),
+            task_id: &request.task_id,
+            metadata: &request.metadata,
+            fingerprint: &self.fingerprint,
+            rule: &self.terms.rule,
+            approvals_needed: self.terms.approvals,
+            created_at: self.created_at,
+            deadline_at: self.deadline_at,
+            reviews: self.reviews.iter().map(Review::view).collect(),
+            decision: self.decision.as_ref().map(|decision| DecisionView {
+                by: decision.by,
+                reviewer: self.deciding_review().map(|review| &review.reviewer),
+                note: self.decision_note(),
+                answer: self.deciding_review().and_then(Review::answer_json),
+                at: decision.at,
+                valid_until: decision.valid_until,
+                receipt: decision.receipt.as_deref(),
+            }),
+            consumed_at: self.consumed.as_ref().map(|once| once.at),
+            claimed_at: self.claimed.as_ref().map(|once| once.at),
+            outcome: self.outcome.as_ref().map(|outcome| OutcomeView {
+                status: outcome.status,
+                note: outcome.note.as_ref().and_then(Words::text),
+                duration_ms: outcome.duration_ms,
+                at: outcome.at,
+            }),
+            voided_at: self.voided_at,
+            erased_at: self.erased_at,
+        }
+    }
+}

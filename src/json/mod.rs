@@ -1,0 +1,109 @@
+//! JSON that keeps what the sender wrote: each number's digits and each object's order.
+
+mod fields;
+mod read;
+#[cfg(test)]
+pub mod tests;
+
+use serde::ser::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::value::RawValue;
+
+pub use fields::{Field, Fields, Invalid};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Json {
+    Null,
+    Bool(bool),
+    /// The number's text, exactly as written.
+    Number(String),
+    String(String),
+    Array(Vec<Json>),
+    Object(Vec<(String, Json)>),
+}
+
+impl Json {
+    /// Any serialisable value, as exact JSON.
+    pub fn of(value: &impl Serialize) -> Self {
+        let raw = serde_json::value::to_raw_value(value).expect("our own types serialise");
+        read::trusted(&raw).expect("our own types have unique keys")
+    }
+
+    /// Reads a sender's text, refusing duplicate keys and deep nesting.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
+        read::untrusted(bytes)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        self.entries().iter().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    /// An object's entries; nothing for any other value.
+    pub fn entries(&self) -> &[(String, Self)] {
+        match self {
+            Self::Object(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn as_f64(&self) -> Option<f64> {
+        match self {
+            Self::Number(digits) => digits.parse().ok(),
+            _ => None,
+        }
+    }
+
+    pub fn compact(&self) -> String {
+        serde_json::to_string(self).expect("JSON serialises")
+    }
+
+    pub fn pretty(&self) -> String {
+        serde_json::to_string_pretty(self).expect("JSON serialises")
+    }
+
+    /// The form that digests cover: no white space, keys sorted by their UTF-8 bytes, numbers as written.
+    pub fn canonical(mut self) -> String {
+        self.sort_keys();
+        self.compact()
+    }
+
+    fn sort_keys(&mut self) {
+        match self {
+            Self::Array(items) => items.iter_mut().for_each(Self::sort_keys),
+            Self::Object(entries) => {
+                entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+                entries.iter_mut().for_each(|(_, value)| value.sort_keys());
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => serializer.serialize_unit(),
+            Self::Bool(value) => serializer.serialize_bool(*value),
+            Self::Number(digits) => {
+                serde_json::from_str::<&RawValue>(digits).map_err(S::Error::custom)?.serialize(serializer)
+            }
+            Self::String(text) => serializer.serialize_str(text),
+            Self::Array(items) => serializer.collect_seq(items),
+            Self::Object(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, value))),
+        }
+    }
+}
+
+/// Works straight from JSON text only: not under `flatten` or an internally tagged enum.
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        read::trusted(&Box::<RawValue>::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,74 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::Json;
+
+/// The same cases on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(20), failure_persistence: None, ..Config::default() }
+}
+
+pub fn any_json() -> impl Strategy<Value = Json> {
+    let leaf = prop_oneof![
+        Just(Json::Null),
+        any::<bool>().prop_map(Json::Bool),
+        "-?(0|[1-9][0-9]{0,30})(\\.[0-9]{1,5})?([eE][+-]?[0-9]{1,3})?".prop_map(Json::Number),
+        "(?s).{0,20}".prop_map(Json::String),
+    ];
+    leaf.prop_recursive(4, 32, 5, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..5).prop_map(Json::Array),
+            prop::collection::btree_map("(?s).{0,8}", inner, 0..5)
+                .prop_map(|map| Json::Object(map.into_iter().rev().collect())),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(seeded(256))]
+
+    #[test]
+    fn what_is_written_reads_back_the_same(json in any_json()) {
+        prop_assert_eq!(&Json::parse(json.compact().as_bytes()).unwrap(), &json);
+        prop_assert_eq!(&Json::parse(json.pretty().as_bytes()).unwrap(), &json);
+        prop_assert_eq!(&serde_json::from_str::<Json>(&json.compact()).unwrap(), &json);
+    }
+
+    #[test]
+    fn damaged_text_is_refused_or_still_json(json in any_json(), place: prop::sample::Index, byte: u8) {
+        let mut bytes = json.compact().into_bytes();
+        let place = place.index(bytes.len());
+        bytes[place] = byte;
+        if let Ok(read) = Json::parse(&bytes) {
+            prop_assert!(serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok());
+            prop_assert_eq!(Json::parse(read.compact().as_bytes()).unwrap(), read);
+        }
+    }
+}
+
+#[test]
+fn the_canonical_form_ignores_order_and_space_but_not_digits() {
+    let canonical = |text: &str| Json::parse(text.as_bytes()).unwrap().canonical();
+    assert_eq!(canonical(r#"{ "b": [1.10], "a": "\u0041" }"#), r#"{"a":"A","b":[1.10]}"#);
+    assert_ne!(canonical("9007199254740993"), canonical("9007199254740992"));
+}
+
+#[test]
+fn a_repeated_key_is_named() {
+    let error = Json::parse(br#"{"a": [{"x": 1, "\u0078": 2}]}"#).unwrap_err();
+    assert_eq!(error.to_string(), "a[0].x is given twice");
+}
+
+#[test]
+fn nesting_stops_at_64() {
+    let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+    assert!(Json::parse(nested(64).as_bytes()).is_ok());
+    assert!(Json::parse(nested(65).as_bytes()).is_err());
+    assert!(Json::parse(nested(100_000).as_bytes()).is_err());
+}
+
+#[test]
+fn serde_jsons_private_key_is_an_ordinary_key() {
+    let text = r#"{"$serde_json::private::RawValue":"1"}"#;
+    assert_eq!(Json::parse(text.as_bytes()).unwrap().compact(), text);
+}
