@@ -1,0 +1,212 @@
+//! The Web API's front door: parameters, tokens, scopes and injected faults.
+
+mod chat;
+mod lookup;
+pub mod views;
+
+use std::time::{Duration, Instant};
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{self, Path, RawQuery};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use serde_json::{Map, Value, json};
+
+pub use self::chat::{content, respond};
+use super::faults::{Call, Fault, Rejection};
+use super::state::{State, push_bounded};
+use super::{Sandbox, people, string};
+
+type Reply = Result<Value, Refusal>;
+
+/// An `ok: false` reply.
+pub struct Refusal {
+    pub error: &'static str,
+    /// Set when the content was at fault.
+    pub detail: Option<String>,
+    needed: Option<&'static str>,
+}
+
+impl From<&'static str> for Refusal {
+    fn from(error: &'static str) -> Self {
+        Self { error, detail: None, needed: None }
+    }
+}
+
+impl Refusal {
+    fn illegal(error: &'static str, detail: impl Into<String>) -> Self {
+        Self { detail: Some(detail.into()), ..error.into() }
+    }
+
+    pub fn record(&self, state: &mut State, method: &str) {
+        if let Some(detail) = self.detail.clone() {
+            let rejection = Rejection { method: method.to_owned(), error: self.error, detail };
+            push_bounded(&mut state.faults.rejections, rejection);
+        }
+    }
+}
+
+pub async fn call(
+    extract::State(sandbox): extract::State<Sandbox>,
+    Path(method): Path<String>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let token = header(header::AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer "));
+    let content_type = header(header::CONTENT_TYPE).unwrap_or_default();
+    let Some(params) = parameters(&method, &query.unwrap_or_default(), content_type, &body) else {
+        return Json(json!({"ok": false, "error": "invalid_json"})).into_response();
+    };
+    let run = |state: &mut State| sandbox.answer(state, &method, token, &params);
+
+    // One lock for the count and the effect, so that a test which sees one sees the other.
+    let (fault, mends, reply) = sandbox.change(|state| {
+        *state.faults.counts.entry(method.clone()).or_default() += 1;
+        let call = Call { method: method.clone(), params: params.clone(), at: Instant::now() };
+        push_bounded(&mut state.faults.log, call);
+        let fault = state.faults.draw(&method);
+        let works = matches!(fault, None | Some(Fault::LoseReply | Fault::HoldReply));
+        (fault, state.faults.mends(&method), works.then(|| run(state)))
+    });
+    match fault {
+        None => {}
+        Some(Fault::Error(error)) => {
+            return Json(json!({"ok": false, "error": error})).into_response();
+        }
+        Some(Fault::Status(status)) => {
+            return StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY).into_response();
+        }
+        Some(Fault::RateLimited { seconds }) => {
+            let retry_after = [(header::RETRY_AFTER, seconds.to_string())];
+            let body = Json(json!({"ok": false, "error": "ratelimited"}));
+            return (StatusCode::TOO_MANY_REQUESTS, retry_after, body).into_response();
+        }
+        Some(Fault::LoseReply) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        Some(Fault::Delay(delay)) => {
+            tokio::time::sleep(delay).await;
+            return sandbox.change(run);
+        }
+        Some(Fault::Hang | Fault::HoldReply) => {
+            let mended = || (sandbox.lock().faults.mends(&method) > mends).then_some(());
+            sandbox.wait(Duration::MAX, mended).await;
+        }
+    }
+    reply.unwrap_or_else(|| StatusCode::SERVICE_UNAVAILABLE.into_response())
+}
+
+fn parameters(method: &str, query: &str, content_type: &str, body: &[u8]) -> Option<Value> {
+    let form =
+        |bytes| url::form_urlencoded::parse(bytes).map(|(key, value)| (key.into_owned(), json!(value)));
+    let mut params: Map<String, Value> = form(query.as_bytes()).collect();
+    let writes = method.starts_with("views.")
+        || method == "conversations.open"
+        || (method.starts_with("chat.") && method != "chat.getPermalink");
+    if content_type.starts_with("application/x-www-form-urlencoded") {
+        params.extend(form(body));
+    } else if content_type.starts_with("application/json") && writes {
+        params.extend(serde_json::from_slice::<Map<String, Value>>(body).ok()?);
+    }
+    Some(params.into())
+}
+
+impl Sandbox {
+    fn answer(&self, state: &mut State, method: &str, token: Option<&str>, params: &Value) -> Response {
+        let scopes = state.settings.scopes.join(",");
+        let body = match self.dispatch(state, method, token, params) {
+            Ok(mut body) => {
+                body["ok"] = json!(true);
+                body
+            }
+            Err(refusal) => {
+                refusal.record(state, method);
+                let mut body = json!({"ok": false, "error": refusal.error});
+                if let Some(detail) = refusal.detail {
+                    body["response_metadata"] = json!({"messages": [format!("[ERROR] {detail}")]});
+                }
+                if let Some(needed) = refusal.needed {
+                    body["needed"] = json!(needed);
+                    body["provided"] = json!(scopes);
+                }
+                body
+            }
+        };
+        let mut response = Json(body).into_response();
+        if token == Some(&self.0.bot_token)
+            && let Ok(scopes) = HeaderValue::from_str(&scopes)
+        {
+            response.headers_mut().insert("x-oauth-scopes", scopes);
+        }
+        response
+    }
+
+    fn dispatch(&self, state: &mut State, method: &str, token: Option<&str>, params: &Value) -> Reply {
+        let token = token.ok_or("not_authed")?;
+        if token != self.0.bot_token && token != self.0.app_token {
+            return Err("invalid_auth".into());
+        }
+        if (token == self.0.app_token) != (method == "apps.connections.open") {
+            return Err("not_allowed_token_type".into());
+        }
+        match method {
+            "chat.postMessage" | "chat.update" | "chat.postEphemeral" => require(state, "chat:write")?,
+            "users.info" => require(state, "users:read")?,
+            "users.lookupByEmail" => require(state, "users:read.email")?,
+            "usergroups.list" | "usergroups.users.list" => require(state, "usergroups:read")?,
+            "conversations.open" => require(state, "im:write")?,
+            _ => {}
+        }
+        let base = &self.0.base_url;
+        match method {
+            "auth.test" => Ok(lookup::identity(state, base)),
+            "apps.connections.open" => {
+                let ticket = state.sockets.issue_ticket();
+                let base = base.replacen("http", "ws", 1);
+                Ok(json!({"url": format!("{base}/sandbox/slack/socket/{ticket}?app_id={}", people::APP)}))
+            }
+            "chat.postMessage" => chat::post(state, params),
+            "chat.update" => chat::update(state, params),
+            "chat.postEphemeral" => chat::post_ephemeral(state, params),
+            "chat.getPermalink" => chat::permalink(state, params, base),
+            "views.open" => views::open(state, params, false),
+            "views.push" => views::open(state, params, true),
+            "views.update" => views::update(state, params),
+            "views.publish" => views::publish(state, params),
+            "users.info" => lookup::user(state, params),
+            "users.lookupByEmail" => lookup::user_by_email(state, params),
+            "usergroups.list" => lookup::groups(state, params),
+            "usergroups.users.list" => lookup::group_members(state, params),
+            "conversations.info" => lookup::channel(state, params),
+            "conversations.list" => lookup::channels(state, params),
+            "conversations.open" => lookup::open_dm(state, params),
+            _ => Err("unknown_method".into()),
+        }
+    }
+}
+
+fn require(state: &State, scope: &'static str) -> Result<(), Refusal> {
+    if state.settings.has_scope(scope) {
+        return Ok(());
+    }
+    Err(Refusal { needed: Some(scope), .."missing_scope".into() })
+}
+
+/// A parameter that is given and not empty.
+fn given<'a>(params: &'a Value, name: &str) -> Option<&'a str> {
+    Some(string(&params[name])).filter(|value| !value.is_empty())
+}
+
+/// A structured parameter, which a form carries as JSON text.
+fn structured(value: &Value) -> serde_json::Result<Value> {
+    value.as_str().map_or_else(|| Ok(value.clone()), serde_json::from_str)
+}
+
+pub async fn follow_permalink(Path(place): Path<(String, String)>) -> Result<Redirect, StatusCode> {
+    let (channel, ts) = place;
+    if !channel.chars().chain(ts.chars()).all(|c| c.is_ascii_alphanumeric()) {
+        return Err(StatusCode::NOT_FOUND);
+    }
+    Ok(Redirect::to(&format!("/sandbox#{channel}/{ts}")))
+}

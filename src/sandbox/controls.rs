@@ -1,0 +1,140 @@
+//! Connects the sandbox to a relay, and arranges its workspace.
+#![allow(dead_code, reason = "`signoff dev` and the tests each use a part")]
+
+use std::time::Duration;
+
+use super::Sandbox;
+use super::directory::Person;
+
+impl Sandbox {
+    pub fn base_url(&self) -> &str {
+        &self.0.base_url
+    }
+
+    pub fn api_url(&self) -> String {
+        format!("{}/sandbox/slack/api/", self.0.base_url)
+    }
+
+    pub fn bot_token(&self) -> &str {
+        &self.0.bot_token
+    }
+
+    pub fn app_token(&self) -> &str {
+        &self.0.app_token
+    }
+
+    pub fn signing_secret(&self) -> &str {
+        &self.0.signing_secret
+    }
+
+    /// Where callbacks go while no Socket Mode client is connected.
+    pub fn set_relay_url(&self, url: &str) {
+        self.lock().settings.relay_url = Some(url.trim_end_matches('/').to_owned());
+    }
+
+    /// Makes unknown channels appear on the first post to them.
+    pub fn create_missing(&self) {
+        self.lock().settings.create_missing = true;
+    }
+
+    /// Adds a full member, unless they exist, and returns their id.
+    pub fn add_person(&self, id: Option<&str>, email: Option<&str>) -> String {
+        self.change(|state| {
+            let directory = &mut state.directory;
+            if let Some(known) = id.or(email).and_then(|who| directory.person_by_id_or_email(who)) {
+                return known.id.clone();
+            }
+            let id = id.map_or_else(|| format!("U{:09}", directory.people.len()), str::to_owned);
+            let name = email.and_then(|email| email.split('@').next()).unwrap_or(&id);
+            directory.people.push(Person::member(&id, name, name, email.map(str::to_owned)));
+            id
+        })
+    }
+
+    pub fn deactivate(&self, user: &str) {
+        self.edit_person(user, |person| person.deleted = true);
+    }
+
+    pub fn rename(&self, user: &str, name: &str) {
+        self.edit_person(user, |person| person.name = name.to_owned());
+    }
+
+    pub fn set_email(&self, user: &str, email: Option<&str>) {
+        self.edit_person(user, |person| person.email = email.map(str::to_owned));
+    }
+
+    fn edit_person(&self, id: &str, edit: impl FnOnce(&mut Person)) {
+        self.change(|state| {
+            let person = state.directory.people.iter_mut().find(|person| person.id == id);
+            edit(person.unwrap_or_else(|| panic!("the sandbox has no person {id}")));
+        });
+    }
+
+    /// Adds a group, by handle or id, and returns its id. One that exists keeps its members.
+    pub fn add_group(&self, handle: &str, members: &[&str]) -> String {
+        self.group_id(handle).unwrap_or_else(|| self.change(|s| s.directory.set_group(handle, members)))
+    }
+
+    pub fn set_group_members(&self, handle: &str, members: &[&str]) {
+        self.change(|state| state.directory.set_group(handle, members));
+    }
+
+    pub fn group_id(&self, handle: &str) -> Option<String> {
+        let name = handle.trim_start_matches('@');
+        let state = self.lock();
+        let group = state.directory.groups.iter().find(|g| g.handle == name || g.id == name)?;
+        Some(group.id.clone())
+    }
+
+    /// Adds a public channel that the bot has joined, unless it exists, and returns its id.
+    pub fn add_channel(&self, name: &str) -> String {
+        self.change(|state| state.directory.add_channel(name).id.clone())
+    }
+
+    pub fn channel_id(&self, name: &str) -> Option<String> {
+        Some(self.lock().directory.channel_by_id_or_name(name)?.id.clone())
+    }
+
+    /// Invites the bot.
+    pub fn join(&self, channel: &str) {
+        self.change(|state| state.directory.add_channel(channel).joined = true);
+    }
+
+    /// Removes the bot.
+    pub fn leave(&self, channel: &str) {
+        self.change(|state| state.directory.add_channel(channel).joined = false);
+    }
+
+    pub fn set_archived(&self, channel: &str, archived: bool) {
+        self.change(|state| state.directory.add_channel(channel).archived = archived);
+    }
+
+    pub fn set_scopes(&self, scopes: &[&str]) {
+        self.lock().settings.scopes = scopes.iter().map(|&scope| scope.to_owned()).collect();
+    }
+
+    /// Installs the app for the whole organisation: `team` is null in payloads, `auth.test` gives
+    /// the organisation's id as `team_id`, and listing groups or channels needs a `team_id`.
+    pub fn set_org_install(&self, org_install: bool) {
+        self.lock().settings.org_install = org_install;
+    }
+
+    /// The characters of text past which a message is `msg_blocks_too_long`.
+    pub fn set_message_text_limit(&self, characters: usize) {
+        self.lock().settings.message_text_limit = characters;
+    }
+
+    /// Pages channels, and the members of groups, by this many.
+    pub fn set_page_size(&self, size: usize) {
+        self.lock().settings.page_size = Some(size);
+    }
+
+    pub fn set_trigger_life(&self, life: Duration) {
+        self.lock().settings.trigger_life = life;
+    }
+
+    /// How long a callback waits for its acknowledgement.
+    pub fn set_ack_patience(&self, patience: Duration) {
+        self.lock().settings.ack_patience = patience;
+    }
+}

@@ -1,0 +1,141 @@
+//! Makes the Web API slow, rate-limited or broken, and keeps count of its calls.
+#![allow(dead_code, reason = "only tests and benchmarks inject faults")]
+
+use std::collections::{HashMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::Sandbox;
+
+#[derive(Clone, Debug)]
+pub enum Fault {
+    /// HTTP 200 with `ok: false` and this error.
+    Error(&'static str),
+    Status(u16),
+    RateLimited {
+        seconds: u64,
+    },
+    /// Waits, then works.
+    Delay(Duration),
+    /// Has no effect and does not answer until mended, then answers 503.
+    Hang,
+    /// Takes effect, and answers 500.
+    LoseReply,
+    /// Takes effect, and answers once mended.
+    HoldReply,
+}
+
+/// A Web API call, as it arrived.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub method: String,
+    pub params: Value,
+    pub at: Instant,
+}
+
+/// A call refused for its content, which a correct app never causes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rejection {
+    pub method: String,
+    pub error: &'static str,
+    pub detail: String,
+}
+
+struct Rule {
+    method: String,
+    fault: Fault,
+    remaining: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Faults {
+    rules: Vec<Rule>,
+    /// The generator's state, and the share of calls that fail.
+    chaos: Option<(u64, f64)>,
+    mends: HashMap<String, usize>,
+    pub counts: HashMap<String, usize>,
+    pub log: VecDeque<Call>,
+    pub rejections: VecDeque<Rejection>,
+}
+
+impl Faults {
+    /// The fault that this call meets, if any.
+    pub fn draw(&mut self, method: &str) -> Option<Fault> {
+        let applies =
+            |rule: &&mut Rule| (rule.method == method || rule.method == "*") && rule.remaining != Some(0);
+        if let Some(rule) = self.rules.iter_mut().find(applies) {
+            rule.remaining = rule.remaining.map(|times| times - 1);
+            return Some(rule.fault.clone());
+        }
+        let (seed, rate) = self.chaos.as_mut()?;
+        if split_mix(seed) as f64 / u64::MAX as f64 >= *rate {
+            return None;
+        }
+        Some(match split_mix(seed) % 6 {
+            0 => Fault::Error("service_unavailable"),
+            1 => Fault::Error("internal_error"),
+            2 => Fault::Status(503),
+            3 => Fault::RateLimited { seconds: 1 },
+            4 => Fault::Delay(Duration::from_millis(split_mix(seed) % 500)),
+            _ => Fault::LoseReply,
+        })
+    }
+
+    /// Grows whenever `method` is mended, which releases the calls that are held.
+    pub fn mends(&self, method: &str) -> usize {
+        [method, "*"].iter().filter_map(|name| self.mends.get(*name)).sum()
+    }
+}
+
+/// SplitMix64, so that a seed means the same run whatever the version of `rand`.
+fn split_mix(state: &mut u64) -> u64 {
+    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let mixed = (*state ^ (*state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    mixed ^ (mixed >> 31)
+}
+
+impl Sandbox {
+    /// Fails `method` (`*` for all) so many times, or until mended. Faults queue in order.
+    pub fn fail(&self, method: &str, fault: Fault, times: Option<usize>) {
+        let rule = Rule { method: method.to_owned(), fault, remaining: times };
+        self.lock().faults.rules.push(rule);
+    }
+
+    /// Fails a share `rate` of all calls, in ways that a retry cures, until `mend_all`.
+    pub fn chaos(&self, seed: u64, rate: f64) {
+        self.lock().faults.chaos = Some((seed, rate));
+    }
+
+    pub fn mend(&self, method: &str) {
+        self.change(|state| {
+            let faults = &mut state.faults;
+            faults.rules.retain(|rule| method != "*" && rule.method != method);
+            faults.chaos.take_if(|_| method == "*");
+            *faults.mends.entry(method.to_owned()).or_default() += 1;
+        });
+    }
+
+    pub fn mend_all(&self) {
+        self.mend("*");
+    }
+
+    /// How many calls of `method` (`*` for all) have arrived, failed ones included.
+    pub fn calls(&self, method: &str) -> usize {
+        let state = self.lock();
+        let counts = state.faults.counts.iter();
+        counts.filter(|(name, _)| method == "*" || *name == method).map(|(_, count)| count).sum()
+    }
+
+    /// The calls of `method` among the last thousand, oldest first.
+    pub fn recent_calls(&self, method: &str) -> Vec<Call> {
+        let state = self.lock();
+        let log = state.faults.log.iter();
+        log.filter(|call| method == "*" || call.method == method).cloned().collect()
+    }
+
+    pub fn rejections(&self) -> Vec<Rejection> {
+        self.lock().faults.rejections.iter().cloned().collect()
+    }
+}
