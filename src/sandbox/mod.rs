@@ -12,6 +12,7 @@ mod directory;
 mod faults;
 mod form;
 mod message;
+mod page;
 pub mod people;
 mod script;
 mod socket;

@@ -106,13 +106,8 @@ async fn converse(
     let mut closes_at = None;
     loop {
         tokio::select! {
-            // Reading is also what answers pings.
-            frame = socket.recv() => if let Frame::Text(text) = frame?.ok()? {
-                let ack: Value = serde_json::from_str(&text).unwrap_or_default();
-                if let Some(sender) = waiting.remove(string(&ack["envelope_id"])) {
-                    let _ = sender.send(ack["payload"].clone());
-                }
-            },
+            // Orders first, so that nothing is answered after the order to go silent.
+            biased;
             order = inbox.recv() => match order? {
                 Order::Deliver(envelope, sender) => {
                     waiting.retain(|_, sender| !sender.is_closed());
@@ -126,6 +121,13 @@ async fn converse(
                 }
                 Order::GoSilent => return swallow(inbox).await,
                 Order::Cut => return None,
+            },
+            // Reading is also what answers pings.
+            frame = socket.recv() => if let Frame::Text(text) = frame?.ok()? {
+                let ack: Value = serde_json::from_str(&text).unwrap_or_default();
+                if let Some(sender) = waiting.remove(string(&ack["envelope_id"])) {
+                    let _ = sender.send(ack["payload"].clone());
+                }
             },
             () = sleep_until(closes_at.unwrap_or_else(Instant::now)), if closes_at.is_some() => {
                 return socket.send(Frame::Close(None)).await.ok();

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::directory::{Channel, Directory};
@@ -108,7 +109,7 @@ impl Messages {
 }
 
 /// A message that only one person sees.
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 pub struct Notice {
     pub channel: String,
     pub ts: String,

@@ -11,13 +11,17 @@ use serde_json::json;
 use url::{Host, Url};
 
 use super::demo::{self, Demo, Stage};
-use super::{Ack, Sandbox, people, script};
+use super::{Ack, Sandbox, page, people, script};
 
 impl Sandbox {
     /// The page, and the routes that scripts use.
     #[allow(dead_code, reason = "tests reach these routes through the binary")]
     pub fn page_routes(&self, demo: Demo) -> Router {
         Router::new()
+            .route("/sandbox", get(page::index))
+            .route("/sandbox/assets/{name}", get(page::asset))
+            .route("/sandbox/screen", get(page::screen))
+            .route("/sandbox/act", post(page::act))
             .route("/sandbox/messages", get(script::messages))
             .route("/sandbox/press", post(script::press))
             .route("/sandbox/webhook", post(demo::receive_webhook))

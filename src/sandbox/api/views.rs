@@ -81,8 +81,13 @@ pub fn update(state: &mut State, params: &Value) -> Reply {
 pub fn publish(state: &mut State, params: &Value) -> Reply {
     let user = string(&params["user_id"]);
     state.directory.person(user).ok_or("invalid_arguments")?;
-    let view = accept(state, &params["view"], "home")?;
-    state.screen(user).home = Some(view.clone());
+    let mut view = accept(state, &params["view"], "home")?;
+    let home = &mut state.screen(user).home;
+    if let Some(old) = home {
+        view["id"] = old["id"].clone();
+        view["root_view_id"] = old["id"].clone();
+    }
+    *home = Some(view.clone());
     Ok(json!({"view": view}))
 }
 
