@@ -1,5 +1,9 @@
 mod approval;
+mod failure;
 mod json;
+mod sandbox;
+mod slack;
 mod text;
 mod time;
+
 fn main() {}

@@ -1,0 +1,3 @@
+//! Everything Slack-shaped.
+
+pub mod cards;
