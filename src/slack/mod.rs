@@ -1,3 +1,6 @@
 //! Everything Slack-shaped.
 
 pub mod cards;
+mod names;
+
+pub use self::names::{NAMES, PLATFORM};
