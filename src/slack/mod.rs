@@ -1,6 +1,65 @@
 //! Everything Slack-shaped.
 
+mod cache;
 pub mod cards;
+mod directory;
+mod error;
+mod messages;
 mod names;
+pub mod payload;
+mod people;
+mod profile;
+mod recipients;
+pub mod signature;
+mod socket;
+mod web;
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use secrecy::SecretString;
+use tokio::time::Instant;
+use url::Url;
+
+use self::directory::Directory;
 pub use self::names::{NAMES, PLATFORM};
+pub use self::recipients::MAX_DIRECT_MESSAGES;
+pub use self::web::ErrorCount;
+use self::web::WebApi;
+use crate::approval::{Person, Standing};
+
+/// One installation of the app. Clones share its connections and caches.
+#[derive(Clone)]
+pub struct Slack(Arc<Inner>);
+
+struct Inner {
+    api: Arc<WebApi>,
+    directory: Directory,
+    public_url: Option<Url>,
+    refresh_failed_at: Mutex<Option<Instant>>,
+    /// What Slack last said of each person who holds a token.
+    last_seen: Mutex<HashMap<String, (Person, Standing)>>,
+}
+
+impl Slack {
+    /// Makes no call.
+    pub fn new(api_url: &Url, bot_token: SecretString, public_url: Option<&Url>) -> anyhow::Result<Self> {
+        let api = Arc::new(WebApi::new(api_url, bot_token)?);
+        Ok(Self(Arc::new(Inner {
+            directory: Directory::new(api.clone()),
+            api,
+            public_url: public_url.cloned(),
+            refresh_failed_at: Mutex::default(),
+            last_seen: Mutex::default(),
+        })))
+    }
+
+    pub fn error_counts(&self) -> Vec<ErrorCount> {
+        self.0.api.error_counts()
+    }
+}
+
+/// What these locks guard is whole between any two statements, so a panic cannot spoil it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -161,6 +161,7 @@ impl Sandbox {
         let base = &self.0.base_url;
         match method {
             "auth.test" => Ok(lookup::identity(state, base)),
+            "auth.teams.list" => Ok(json!({"teams": [{"id": people::TEAM, "name": "Sandbox"}]})),
             "apps.connections.open" => {
                 let ticket = state.sockets.issue_ticket();
                 let base = base.replacen("http", "ws", 1);

@@ -1,0 +1,174 @@
+//! The Web API client: one attempt for each call, and no call while Slack has asked for a pause.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::{Client, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::{Host, Url};
+
+use super::error::{ApiError, Cause, identifier};
+use super::lock;
+use crate::time::Span;
+
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(8);
+const PAUSE_WHEN_UNSAID: Span = Span::seconds(5);
+const LONGEST_PAUSE: Span = Span::hours(1);
+/// Slack chooses the codes, and each becomes a series in the metrics.
+const MAX_ERROR_KINDS: usize = 200;
+/// Ends a listing whose cursor goes round in a circle.
+const MAX_PAGES: usize = 1000;
+
+pub type Params<'a> = [(&'a str, &'a str)];
+
+/// How often one method has failed in one way since the start.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ErrorCount {
+    pub method: &'static str,
+    pub error: String,
+    pub count: u64,
+}
+
+pub struct WebApi {
+    pub http: Client,
+    base: Url,
+    bot_token: SecretString,
+    paused_until: Mutex<HashMap<&'static str, Instant>>,
+    errors: Mutex<BTreeMap<(&'static str, String), u64>>,
+}
+
+pub struct Reply {
+    pub headers: HeaderMap,
+    pub body: Value,
+}
+
+impl WebApi {
+    pub fn new(base: &Url, bot_token: SecretString) -> anyhow::Result<Self> {
+        let mut builder = Client::builder()
+            .user_agent(concat!("signoff/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(CALL_TIMEOUT);
+        if is_local_stand_in(base) {
+            builder = builder.no_proxy().tls_certs_only([]);
+        }
+        let http =
+            builder.build().context("cannot set up TLS for Slack: install the system's CA certificates")?;
+        Ok(Self {
+            http,
+            base: base.clone(),
+            bot_token,
+            paused_until: Mutex::default(),
+            errors: Mutex::default(),
+        })
+    }
+
+    pub async fn call(&self, method: &'static str, params: &Params<'_>) -> Result<Value, ApiError> {
+        Ok(self.call_as(None, method, params).await?.body)
+    }
+
+    /// `token` replaces the bot's.
+    pub async fn call_as(
+        &self,
+        token: Option<&SecretString>,
+        method: &'static str,
+        params: &Params<'_>,
+    ) -> Result<Reply, ApiError> {
+        let paused_until = lock(&self.paused_until).get(method).copied();
+        if let Some(rest) = paused_until.and_then(|until| until.checked_duration_since(Instant::now())) {
+            return Err(ApiError { method, cause: Cause::RateLimited(Span(rest.as_millis() as i64 + 1)) });
+        }
+        let reply = self.send(token.unwrap_or(&self.bot_token), method, params).await;
+        reply.map_err(|cause| self.note(ApiError { method, cause }))
+    }
+
+    /// The items under `key`, from every page.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        method: &'static str,
+        params: &Params<'_>,
+        key: &str,
+    ) -> Result<Vec<T>, ApiError> {
+        let mut items = Vec::new();
+        let mut cursor = String::new();
+        for _ in 0..MAX_PAGES {
+            let mut params = params.to_vec();
+            params.extend((!cursor.is_empty()).then_some(("cursor", cursor.as_str())));
+            let mut page = self.call(method, &params).await?;
+            items.extend(self.read::<Vec<T>>(method, page[key].take())?);
+            match page["response_metadata"]["next_cursor"].as_str() {
+                None | Some("") => return Ok(items),
+                Some(next) => cursor = next.to_owned(),
+            }
+        }
+        Err(self.note(ApiError { method, cause: Cause::Unreadable }))
+    }
+
+    pub fn read<T: DeserializeOwned>(&self, method: &'static str, value: Value) -> Result<T, ApiError> {
+        serde_json::from_value(value).map_err(|_| self.note(ApiError { method, cause: Cause::Unreadable }))
+    }
+
+    pub fn error_counts(&self) -> Vec<ErrorCount> {
+        let errors = lock(&self.errors);
+        errors
+            .iter()
+            .map(|((method, error), &count)| ErrorCount { method, error: error.clone(), count })
+            .collect()
+    }
+
+    /// A form, since Slack's read methods silently ignore a JSON body.
+    async fn send(&self, token: &SecretString, method: &str, params: &Params<'_>) -> Result<Reply, Cause> {
+        let url = format!("{}/{method}", self.base.as_str().trim_end_matches('/'));
+        let response = self.http.post(url).bearer_auth(token.expose_secret()).form(params).send().await?;
+        let headers = response.headers().clone();
+        match response.status() {
+            StatusCode::OK => {}
+            StatusCode::TOO_MANY_REQUESTS => return Err(Cause::RateLimited(pause_in(&headers))),
+            status => return Err(Cause::Status(status.as_u16())),
+        }
+        let body: Value = response.json().await?;
+        match (body["ok"].as_bool(), body["error"].as_str()) {
+            (Some(true), _) => Ok(Reply { headers, body }),
+            (_, Some("ratelimited" | "rate_limited")) if headers.contains_key(RETRY_AFTER) => {
+                Err(Cause::RateLimited(pause_in(&headers)))
+            }
+            (_, Some(code)) => Err(Cause::Refused {
+                code: identifier(code),
+                needed_scope: body["needed"].as_str().and_then(|list| list.split(',').next()).map(identifier),
+            }),
+            (_, None) => Err(Cause::Unreadable),
+        }
+    }
+
+    fn note(&self, error: ApiError) -> ApiError {
+        if let Cause::RateLimited(pause) = error.cause {
+            lock(&self.paused_until).insert(error.method, Instant::now() + pause.to_std());
+        }
+        let mut errors = lock(&self.errors);
+        let mut kind = (error.method, error.code().to_owned());
+        if errors.len() >= MAX_ERROR_KINDS && !errors.contains_key(&kind) {
+            kind.1 = "other".to_owned();
+        }
+        *errors.entry(kind).or_default() += 1;
+        error
+    }
+}
+
+fn pause_in(headers: &HeaderMap) -> Span {
+    let seconds = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
+    seconds.map_or(PAUSE_WHEN_UNSAID, Span::seconds).clamp(Span::seconds(1), LONGEST_PAUSE)
+}
+
+/// The sandbox has to work on a machine with a proxy in its environment, or with no CA certificates.
+fn is_local_stand_in(base: &Url) -> bool {
+    base.scheme() == "http"
+        && match base.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+            Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unspecified(),
+            host => host == Some(Host::Domain("localhost")),
+        }
+}
