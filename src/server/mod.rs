@@ -1,0 +1,134 @@
+//! The listening socket: TLS, the limit on connections, and an orderly stop.
+
+mod connection;
+mod stall;
+#[cfg(test)]
+mod tests;
+mod tls;
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::http::{StatusCode, header};
+use axum::{Json, Router};
+use serde_json::json;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::settings::Tls;
+
+/// The system lowers this to its own maximum.
+const BACKLOG: u32 = 65_535;
+/// Open files kept back for the database, Slack and webhooks.
+const SPARE_FILES: u64 = 1024;
+/// How many connections past the limit are being told so at once. Further ones are just closed.
+const REFUSALS: usize = 64;
+const REFUSAL_TIME: Duration = Duration::from_secs(2);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    tls: Option<TlsAcceptor>,
+    connections: usize,
+}
+
+impl Server {
+    pub async fn bind(listen: SocketAddr, tls: Option<&Tls>, connections: u32) -> anyhow::Result<Self> {
+        let tls = match tls {
+            Some(files) => Some(tls::acceptor(files).await?),
+            None => None,
+        };
+        let listener = listen_on(listen).with_context(|| {
+            format!("cannot listen on {listen} (SIGNOFF_LISTEN or --listen chooses another address)")
+        })?;
+        Ok(Self { address: listener.local_addr()?, listener, tls, connections: room_for(connections) })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// With no `/` at the end.
+    pub fn url(&self) -> String {
+        format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address())
+    }
+
+    /// Serves until `shutdown`, then gives the requests in hand a while to finish.
+    pub async fn run(self, router: Router, shutdown: CancellationToken) {
+        let tasks = TaskTracker::new();
+        let places = Arc::new(Semaphore::new(self.connections));
+        let refusals = Arc::new(Semaphore::new(REFUSALS));
+        let full = Router::new().fallback(async || too_many_connections());
+        while let Some(accepted) = shutdown.run_until_cancelled(self.listener.accept()).await {
+            let stream = match accepted {
+                Ok((stream, _)) => stream,
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => continue,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(ACCEPT_PAUSE).await;
+                    continue;
+                }
+            };
+            if let Ok(place) = places.clone().try_acquire_owned() {
+                tasks.spawn(self.serve(stream, place, &router, &shutdown));
+            } else if let Ok(place) = refusals.clone().try_acquire_owned() {
+                tokio::spawn(timeout(REFUSAL_TIME, self.serve(stream, place, &full, &shutdown)));
+            }
+        }
+        drop(self.listener);
+        tasks.close();
+        if timeout(SHUTDOWN_GRACE, tasks.wait()).await.is_err() {
+            tracing::warn!(connections = tasks.len(), "stopping with requests unfinished");
+        }
+    }
+
+    fn serve(
+        &self,
+        stream: TcpStream,
+        place: OwnedSemaphorePermit,
+        router: &Router,
+        shutdown: &CancellationToken,
+    ) -> impl Future<Output = ()> + use<> {
+        let (tls, router, shutdown) = (self.tls.clone(), router.clone(), shutdown.clone());
+        async move {
+            connection::serve(stream, tls, router, shutdown).await;
+            drop(place);
+        }
+    }
+}
+
+fn listen_on(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // Lets a restart take the port at once. On Windows it would let two relays share it.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// Raises the limit on open files as far as it goes, and returns how many connections that leaves room for.
+fn room_for(wanted: u32) -> usize {
+    let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
+    let room = files - SPARE_FILES.min(files / 2);
+    if room < wanted.into() {
+        tracing::info!(connections = room, "the limit on open files is below limits.connections");
+    }
+    room.min(wanted.into()) as usize
+}
+
+fn too_many_connections() -> impl axum::response::IntoResponse {
+    let message = "the relay holds as many connections as limits.connections allows: try again shortly";
+    (
+        StatusCode::SERVICE_UNAVAILABLE,
+        [(header::RETRY_AFTER, "1"), (header::CONNECTION, "close")],
+        Json(json!({"error": {"code": "too_many_connections", "message": message}})),
+    )
+}

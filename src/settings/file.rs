@@ -1,0 +1,205 @@
+//! `signoff.toml` as it is written, and errors that name their line.
+
+use std::fmt::Display;
+use std::io::Read;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::Limits;
+use crate::approval::policy::RuleSpec;
+use crate::text::visible_line;
+
+const MAX_BYTES: u64 = 4 << 20;
+
+/// How a key that holds a secret would end, and the variable that takes the secret instead.
+const SECRETS: [(&str, &str); 5] = [
+    ("database_url", "SIGNOFF_DATABASE_URL"),
+    ("secret_key", "SIGNOFF_SECRET_KEY"),
+    ("bot_token", "SLACK_BOT_TOKEN"),
+    ("signing_secret", "SLACK_SIGNING_SECRET"),
+    ("app_token", "SLACK_APP_TOKEN"),
+];
+
+type Setting<T = String> = Option<Spanned<T>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Written {
+    pub listen: Setting,
+    pub public_url: Setting,
+    pub data_dir: Setting,
+    pub default: RuleSpec,
+    pub rules: Vec<Spanned<RuleSpec>>,
+    pub slack: SlackTable,
+    pub limits: LimitsTable,
+    pub webhooks: WebhooksTable,
+    pub retention: RetentionTable,
+    pub tls: TlsTable,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct SlackTable {
+    pub api_url: Setting,
+    pub posts_per_second: Setting<f64>,
+    pub checkpoint_channel: Setting,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct LimitsTable {
+    pending_per_agent: Setting<i64>,
+    creates_per_second: Setting<i64>,
+    waiters: Setting<i64>,
+    waiters_per_agent: Setting<i64>,
+    connections: Setting<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct WebhooksTable {
+    pub allow: Vec<Spanned<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct RetentionTable {
+    pub content: Setting,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct TlsTable {
+    pub cert: Setting,
+    pub key: Setting,
+}
+
+impl LimitsTable {
+    pub fn over_defaults(&self, file: &File) -> Result<Limits> {
+        let limit = |name: &str, setting: &Setting<i64>, default: u32| -> Result<u32> {
+            let count = file.number(&format!("limits.{name}"), setting, 1..=i64::from(u32::MAX))?;
+            Ok(count.map_or(default, |count| count as u32))
+        };
+        let usual = Limits::default();
+        Ok(Limits {
+            pending_per_agent: limit("pending_per_agent", &self.pending_per_agent, usual.pending_per_agent)?,
+            creates_per_second: limit(
+                "creates_per_second",
+                &self.creates_per_second,
+                usual.creates_per_second,
+            )?,
+            waiters: limit("waiters", &self.waiters, usual.waiters)?,
+            waiters_per_agent: limit("waiters_per_agent", &self.waiters_per_agent, usual.waiters_per_agent)?,
+            connections: limit("connections", &self.connections, usual.connections)?,
+        })
+    }
+}
+
+/// With no path, it is empty.
+#[derive(Default)]
+pub struct File {
+    pub path: Option<PathBuf>,
+    text: String,
+}
+
+impl File {
+    pub fn open(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else {
+            return Ok(Self::default());
+        };
+        let text = read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self { path: Some(path.to_owned()), text })
+    }
+
+    /// The parser's own report quotes the line, which may hold a secret, so only its message is used.
+    pub fn parse(&self) -> Result<Written> {
+        toml::from_str(&self.text).map_err(|error| {
+            let offset = error.span().map(|span| span.start);
+            match error.span().and_then(|span| self.secret_variable_at(span)) {
+                Some(variable) => self.mistake(
+                    offset,
+                    &format!("secrets do not go in this file: set {variable} or {variable}_FILE instead"),
+                ),
+                None => self.mistake(offset, &error.message().replace("unknown field", "unknown key")),
+            }
+        })
+    }
+
+    /// The variable for a secret whose key is at `span`, or begins that line.
+    fn secret_variable_at(&self, span: std::ops::Range<usize>) -> Option<&'static str> {
+        let line_so_far = self.text.get(..span.start)?.rsplit('\n').next()?;
+        let keys = [self.text.get(span)?, line_so_far.split('=').next()?];
+        let is_key = |name: &str| keys.iter().any(|key| key.trim().to_lowercase().ends_with(name));
+        SECRETS.iter().find(|(name, _)| is_key(name)).map(|(_, variable)| *variable)
+    }
+
+    /// With no `offset`, the mistake is not the file's alone.
+    pub fn mistake(&self, offset: Option<usize>, message: &str) -> anyhow::Error {
+        let message = visible_line(message);
+        match self.path.as_ref().zip(offset) {
+            Some((path, offset)) => {
+                let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+                anyhow!("{}, line {line}: {message}", path.display())
+            }
+            None => anyhow!("{message}"),
+        }
+    }
+
+    pub fn value<T>(
+        &self,
+        key: &str,
+        setting: &Setting,
+        read: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Option<T>> {
+        Ok(self.list(key, setting.as_slice(), read)?.pop())
+    }
+
+    pub fn list<T>(
+        &self,
+        key: &str,
+        entries: &[Spanned<String>],
+        read: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Vec<T>> {
+        let read_entry = |entry: &Spanned<String>| {
+            read(entry.get_ref().trim())
+                .map_err(|complaint| self.mistake(Some(entry.span().start), &format!("{key}: {complaint}")))
+        };
+        entries.iter().map(read_entry).collect()
+    }
+
+    pub fn number<T: Copy + PartialOrd + Display>(
+        &self,
+        key: &str,
+        setting: &Setting<T>,
+        range: RangeInclusive<T>,
+    ) -> Result<Option<T>> {
+        match setting {
+            Some(number) if !range.contains(number.get_ref()) => Err(self.mistake(
+                Some(number.span().start),
+                &format!("{key}: must be from {} to {}", range.start(), range.end()),
+            )),
+            _ => Ok(setting.as_ref().map(|number| *number.get_ref())),
+        }
+    }
+
+    /// A path in the file is relative to the file, so that it means the same from any folder.
+    pub fn path_to(&self, text: &str) -> Result<PathBuf, String> {
+        if text.is_empty() {
+            return Err("must not be empty".to_owned());
+        }
+        Ok(self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(text))
+    }
+}
+
+/// A small file's text, without the byte-order mark and carriage returns that Windows adds.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than {} MiB", MAX_BYTES >> 20);
+    let text = String::from_utf8(bytes).ok().context("it is not UTF-8 text: save it as UTF-8")?;
+    Ok(text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n"))
+}

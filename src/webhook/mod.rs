@@ -1,0 +1,11 @@
+//! Webhooks: what an event says, how it is signed, where it may go, and one attempt to deliver it.
+
+mod event;
+mod guard;
+mod sender;
+mod signature;
+
+pub use event::Event;
+pub use guard::Allow;
+pub use sender::Sender;
+pub use signature::{new_secret, standard_headers};

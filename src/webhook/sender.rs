@@ -1,0 +1,210 @@
+//! One attempt to deliver a webhook.
+
+use std::error::Error;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::http::{HeaderMap, header};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::{Client, Response, redirect};
+use url::Url;
+
+use super::Allow;
+use crate::failure::{Failure, Retry};
+use crate::time::{Span, Timestamp};
+
+const ATTEMPT: Duration = Duration::from_secs(10);
+const MAX_REPLY: usize = 16 * 1024;
+const LONGEST_PAUSE: Span = Span::hours(24);
+
+#[derive(Clone)]
+pub struct Sender {
+    allow: Arc<Allow>,
+    /// A resolver is not told the scheme, and plain HTTP may reach less, so each has its own client.
+    https: Client,
+    http: Client,
+}
+
+impl Sender {
+    pub fn new(allow: Allow) -> anyhow::Result<Self> {
+        let allow = Arc::new(allow);
+        let builder = |is_https| {
+            Client::builder()
+                .user_agent(concat!("signoff/", env!("CARGO_PKG_VERSION")))
+                .dns_resolver(Guarded { allow: allow.clone(), is_https })
+                .no_proxy()
+                .redirect(redirect::Policy::none())
+                .timeout(ATTEMPT)
+                .pool_idle_timeout(Duration::from_secs(30))
+        };
+        let without_roots = |is_https| builder(is_https).tls_certs_only([]).build();
+        let https = builder(true).build().or_else(|_| {
+            tracing::warn!("no CA certificates were found, so HTTPS webhooks will fail: set SSL_CERT_FILE");
+            without_roots(true)
+        });
+        let (https, http) =
+            https.and_then(|https| Ok((https, without_roots(false)?))).context("cannot set up webhooks")?;
+        Ok(Self { allow, https, http })
+    }
+
+    /// Judges a URL when it is given, without DNS. The complaint reads after a field's name.
+    pub fn check_url(&self, text: &str) -> Result<Url, String> {
+        self.allow.check_url(text)
+    }
+
+    /// Posts JSON, and returns the start of a 2xx reply.
+    pub async fn post(&self, url: &Url, headers: HeaderMap, body: String) -> Result<Vec<u8>, Failure> {
+        // An address in the URL never reaches the resolver, and the setting may have changed since.
+        if !self.allow.may_try(url) {
+            return Err(not_allowed());
+        }
+        let client = if url.scheme() == "https" { &self.https } else { &self.http };
+        let request =
+            client.post(url.clone()).headers(headers).header(header::CONTENT_TYPE, "application/json");
+        let mut response = request.body(body).send().await.map_err(|error| explain(&error))?;
+        if !response.status().is_success() {
+            return Err(refusal(&response));
+        }
+        // The status is the acknowledgement, whatever becomes of the rest.
+        let mut reply = Vec::new();
+        while reply.len() < MAX_REPLY
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            reply.extend_from_slice(&chunk);
+        }
+        reply.truncate(MAX_REPLY);
+        Ok(reply)
+    }
+}
+
+/// Filters inside the resolver, so that the address checked is the address dialled.
+struct Guarded {
+    allow: Arc<Allow>,
+    is_https: bool,
+}
+
+impl Resolve for Guarded {
+    fn resolve(&self, name: Name) -> Resolving {
+        let (allow, is_https) = (self.allow.clone(), self.is_https);
+        Box::pin(async move {
+            let found = tokio::net::lookup_host((name.as_str(), 0))
+                .await
+                .map_err(|_| Failure::new("the receiver's host name was not found", Retry::Soon))?;
+            let permitted: Vec<SocketAddr> =
+                found.filter(|address| allow.may_dial(Some(name.as_str()), address.ip(), is_https)).collect();
+            if permitted.is_empty() {
+                return Err(not_allowed().into());
+            }
+            Ok(Box::new(permitted.into_iter()) as Addrs)
+        })
+    }
+}
+
+fn not_allowed() -> Failure {
+    let message = "the receiver is private or uses plain HTTP: add it to webhooks.allow if it is trusted";
+    Failure::new(message, Retry::OnceMended)
+}
+
+fn refusal(response: &Response) -> Failure {
+    let status = response.status();
+    let remark = if status.is_redirection() { ", and redirects are not followed" } else { "" };
+    let pause = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
+    let retry = pause.and_then(|text| retry_after(text, Timestamp::now())).map_or(Retry::Soon, Retry::After);
+    Failure::new(format!("the receiver answered {}{remark}", status.as_u16()), retry)
+}
+
+/// Reads seconds or an HTTP date.
+fn retry_after(text: &str, now: Timestamp) -> Option<Span> {
+    let pause = match text.parse() {
+        Ok(seconds) => Span::seconds(seconds),
+        Err(_) => Timestamp::from(jiff::fmt::rfc2822::parse(text).ok()?.timestamp()) - now,
+    };
+    (pause > Span::ZERO).then(|| pause.min(LONGEST_PAUSE))
+}
+
+/// Our own words for the error, since the client's hold the URL.
+fn explain(error: &reqwest::Error) -> Failure {
+    if let Some(failure) = cause::<Failure>(error) {
+        return failure.clone();
+    }
+    let message = match cause::<rustls::Error>(error) {
+        Some(rustls::Error::InvalidCertificate(_)) => {
+            "the receiver's certificate is expired, for another name, or from an unknown authority (which \
+             SSL_CERT_FILE can name)"
+        }
+        Some(_) => "the TLS handshake with the receiver failed",
+        None if error.is_timeout() => "the receiver did not answer within 10 seconds",
+        None if error.is_connect() => "could not connect to the receiver",
+        None => "the receiver closed the connection without a valid answer",
+    };
+    Failure::new(message, Retry::Soon)
+}
+
+fn cause<'a, T: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option<&'a T> {
+    // An I/O error's `source` skips the error that it wraps.
+    let wrapped = error.downcast_ref::<std::io::Error>().and_then(|io| Some(io.get_ref()? as &dyn Error));
+    error.downcast_ref().or_else(|| cause(wrapped.or(error.source())?))
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::Router;
+    use axum::http::StatusCode;
+    use axum::routing::post;
+
+    use super::*;
+
+    /// Returns its port.
+    async fn receiver() -> u16 {
+        let router = Router::new()
+            .route("/echo", post(async |body: String| body))
+            .route("/long", post(async || "x".repeat(1 << 20)))
+            .route("/moved", post(async || (StatusCode::TEMPORARY_REDIRECT, [("location", "/echo")])))
+            .route("/busy", post(async || (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "7")])));
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let port = listener.local_addr().unwrap().port();
+        tokio::spawn(axum::serve(listener, router).into_future());
+        port
+    }
+
+    async fn send(allow: &str, url: &str) -> Result<Vec<u8>, Failure> {
+        rustls::crypto::ring::default_provider().install_default().ok();
+        let sender = Sender::new(allow.split_whitespace().map(|entry| entry.parse().unwrap()).collect());
+        sender.unwrap().post(&url.parse().unwrap(), HeaderMap::new(), "{}".to_owned()).await
+    }
+
+    #[tokio::test]
+    async fn only_a_2xx_is_a_delivery() {
+        let port = receiver().await;
+        let send = async |path| send("127.0.0.1", &format!("http://127.0.0.1:{port}/{path}")).await;
+        assert_eq!(send("echo").await.unwrap(), b"{}");
+        assert_eq!(send("long").await.unwrap().len(), MAX_REPLY);
+        assert!(send("moved").await.unwrap_err().message.contains("307, and redirects are not followed"));
+        assert_eq!(send("busy").await.unwrap_err().retry, Retry::After(Span::seconds(7)));
+        assert_eq!(send("hunter2").await, Err(Failure::new("the receiver answered 404", Retry::Soon)));
+    }
+
+    #[tokio::test]
+    async fn the_address_that_would_be_dialled_is_checked() {
+        let port = receiver().await;
+        assert_eq!(send("", &format!("http://127.0.0.1:{port}/echo")).await, Err(not_allowed()));
+        assert!(send("localhost", &format!("http://localhost:{port}/echo")).await.is_ok());
+
+        let resolver = Guarded { allow: Arc::default(), is_https: true };
+        let client = Client::builder().dns_resolver(resolver).no_proxy().tls_certs_only([]).build().unwrap();
+        let error = client.post(format!("http://localhost:{port}/echo")).send().await.unwrap_err();
+        assert_eq!(explain(&error), not_allowed());
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_and_bounded() {
+        let now = "2026-01-01T00:00:00Z".parse().unwrap();
+        assert_eq!(retry_after("Thu, 01 Jan 2026 00:02:00 GMT", now), Some(Span::minutes(2)));
+        assert_eq!(retry_after("9000000000000000000", now), Some(LONGEST_PAUSE));
+        for text in ["0", "-5", "soon", "Wed, 31 Dec 2025 00:00:00 GMT"] {
+            assert_eq!(retry_after(text, now), None, "{text}");
+        }
+    }
+}
