@@ -1,0 +1,61 @@
+//! Joins events together: each holds the hash of the one before, and is sealed under the secret key.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Event, Kind};
+use crate::approval::{is_default, sha256};
+use crate::keys::{Keyring, Purpose};
+use crate::time::Timestamp;
+
+/// Where the history stands. Stored under a seal, so the relay never extends a chain that someone rewrote.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Head {
+    pub seq: i64,
+    pub hash: String,
+    /// No later event is earlier than this, whatever the clocks say.
+    pub at: Timestamp,
+    /// The newest request's.
+    pub number: i64,
+    /// Of the rules that were recorded last.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub policy_digest: Option<String>,
+}
+
+/// Names one event, and through its hash all that came before.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub seq: i64,
+    pub hash: String,
+}
+
+/// An event as it is stored. The hash is that of `body`, byte for byte, and the seal covers the hash.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Link {
+    pub seq: i64,
+    pub kind: Kind,
+    pub approval_number: Option<i64>,
+    pub body: String,
+    pub seal: String,
+}
+
+impl Head {
+    /// Before the first event, whose `prev` is the hash of nothing.
+    pub fn start() -> Self {
+        Self { seq: 0, hash: sha256(&[]), at: Timestamp(0), number: 0, policy_digest: None }
+    }
+
+    pub fn point(&self) -> Point {
+        Point { seq: self.seq, hash: self.hash.clone() }
+    }
+
+    pub fn append(&mut self, event: Event, at: Timestamp, keys: &Keyring) -> Link {
+        let event = Event { seq: self.seq + 1, prev: self.hash.clone(), at, key: keys.id().to_owned(), ..event };
+        let body = serde_json::to_string(&event).expect("our own types serialise");
+        self.seq = event.seq;
+        self.hash = sha256(&[&body]);
+        self.at = at;
+        let seal = keys.seal(Purpose::Event, &self.hash);
+        Link { seq: event.seq, kind: event.kind, approval_number: event.number, body, seal }
+    }
+}

@@ -1,0 +1,179 @@
+//! One thing that happened. An event holds no content and no note, so erasure never touches it.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::approval::{
+    Approval, Ballot, Change, DecidedBy, OutcomeStatus, Person, Refusal, Selector, Status, Verdict, Via,
+    is_default,
+};
+use crate::json::Json;
+use crate::principal::{Principal, Role};
+use crate::time::Timestamp;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    #[default]
+    #[serde(rename = "request.created")]
+    RequestCreated,
+    #[serde(rename = "request.reminded")]
+    RequestReminded,
+    #[serde(rename = "request.escalated")]
+    RequestEscalated,
+    #[serde(rename = "review.recorded")]
+    ReviewRecorded,
+    #[serde(rename = "review.refused")]
+    ReviewRefused,
+    #[serde(rename = "request.ended")]
+    RequestEnded,
+    #[serde(rename = "request.claimed")]
+    RequestClaimed,
+    #[serde(rename = "request.erased")]
+    RequestErased,
+    #[serde(rename = "approval.consumed")]
+    ApprovalConsumed,
+    #[serde(rename = "approval.voided")]
+    ApprovalVoided,
+    #[serde(rename = "outcome.reported")]
+    OutcomeReported,
+    #[serde(rename = "token.created")]
+    TokenCreated,
+    #[serde(rename = "token.changed")]
+    TokenChanged,
+    #[serde(rename = "token.revoked")]
+    TokenRevoked,
+    #[serde(rename = "policy.loaded")]
+    PolicyLoaded,
+}
+
+/// Which fields are present depends on the kind. The chain fills in the first four.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Event {
+    pub seq: i64,
+    /// The hash of the event before.
+    pub prev: String,
+    pub at: Timestamp,
+    /// The id of the key that sealed this event.
+    pub key: String,
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    #[serde(skip_serializing_if = "is_default")]
+    pub approval_id: Option<Uuid>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub number: Option<i64>,
+    /// A token's name: the agent that asks, or the token that changes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub token: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub role: Option<Role>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub fingerprint: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rule: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub policy_digest: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub status: Option<Status>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub by: Option<DecidedBy>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub person: Option<Person>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub eligible_as: Option<Selector>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub verdict: Option<Verdict>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub via: Option<Via>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub outcome: Option<OutcomeStatus>,
+    /// A refusal's code.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reason: Option<String>,
+    /// What an event about the relay itself has to say, such as a policy's text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub detail: Option<Json>,
+    /// On the last event of each change to an approval or a token: the record as that change left it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub record: Option<Mark>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mark {
+    pub version: i64,
+    pub digest: String,
+}
+
+impl Event {
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+
+    fn about(approval: &Approval, kind: Kind) -> Self {
+        Self { approval_id: Some(approval.id), number: Some(approval.number), ..Self::new(kind) }
+    }
+
+    /// `approval` is the record after the change.
+    pub fn of_change(approval: &Approval, change: Change) -> Self {
+        let about = |kind| Self::about(approval, kind);
+        let review = approval.reviews.last();
+        match change {
+            Change::Created => Self {
+                token: Some(approval.agent.name.clone()),
+                fingerprint: Some(approval.fingerprint.clone()),
+                rule: Some(approval.terms.rule.clone()),
+                policy_digest: Some(approval.terms.policy_digest.clone()),
+                ..about(Kind::RequestCreated)
+            },
+            Change::Reviewed => Self {
+                fingerprint: Some(approval.fingerprint.clone()),
+                person: review.map(|review| review.reviewer.clone()),
+                eligible_as: review.map(|review| review.eligible_as.clone()),
+                verdict: review.map(|review| review.verdict),
+                via: review.map(|review| review.via),
+                ..about(Kind::ReviewRecorded)
+            },
+            Change::Ended => Self {
+                status: Some(approval.status),
+                by: approval.decision.as_ref().map(|decision| decision.by),
+                person: approval.deciding_review().map(|review| review.reviewer.clone()),
+                ..about(Kind::RequestEnded)
+            },
+            Change::Reported => Self {
+                outcome: approval.outcome.as_ref().map(|outcome| outcome.status),
+                ..about(Kind::OutcomeReported)
+            },
+            Change::Reminded => about(Kind::RequestReminded),
+            Change::Escalated => about(Kind::RequestEscalated),
+            Change::Consumed => about(Kind::ApprovalConsumed),
+            Change::Claimed => about(Kind::RequestClaimed),
+            Change::Voided => about(Kind::ApprovalVoided),
+            Change::Erased => about(Kind::RequestErased),
+        }
+    }
+
+    pub fn of_refusal(approval: &Approval, ballot: &Ballot, refusal: &Refusal) -> Self {
+        Self { verdict: Some(ballot.verdict), ..Self::turned_away(approval, &ballot.candidate.person, ballot.via, refusal) }
+    }
+
+    /// A refusal that came before any verdict, such as of opening the form.
+    pub fn turned_away(approval: &Approval, person: &Person, via: Via, refusal: &Refusal) -> Self {
+        Self {
+            person: Some(person.clone()),
+            via: Some(via),
+            reason: Some(refusal.code().to_owned()),
+            ..Self::about(approval, Kind::ReviewRefused)
+        }
+    }
+
+    pub fn of_token(kind: Kind, principal: &Principal) -> Self {
+        Self {
+            token: Some(principal.name.clone()),
+            role: Some(principal.role),
+            person: principal.person().cloned(),
+            record: Some(Mark { version: principal.version, digest: principal.digest() }),
+            ..Self::new(kind)
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Whoever holds a token. This is also the stored format, under the same rule as an approval's: a field
+//! added later is left out of the JSON while it has its default value.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::approval::{Agent, Person, Standing, is_default, sha256};
+use crate::json::Json;
+use crate::time::Timestamp;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Principal {
+    pub id: Uuid,
+    pub name: String,
+    pub role: Role,
+    /// Counts the changes, so that the history shows a record that was rolled back.
+    pub version: i64,
+    pub created_at: Timestamp,
+    /// A reviewer's own identity, or an agent's owner.
+    #[serde(skip_serializing_if = "is_default")]
+    pub profile: Option<Profile>,
+    /// The callback URL for requests that name none, encrypted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub callback: Option<String>,
+    /// Keyed digests, newest first.
+    pub tokens: Vec<Secret>,
+    /// Encrypted, newest first.
+    pub webhook_secrets: Vec<Secret>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub revoked_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub instance: Option<Instance>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Creates, reads, cancels and consumes its own requests
+    #[default]
+    Agent,
+    /// Reads and reviews what its person may review
+    Reviewer,
+    /// Reads and exports everything, and changes nothing
+    Auditor,
+    /// Manages its own AAP instances
+    Provisioner,
+}
+
+/// A person as the chat platform described them when the token was made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    pub person: Person,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Secret {
+    pub stored: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expires_at: Option<Timestamp>,
+}
+
+/// What marks an agent that a provisioner made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Instance {
+    pub provisioner: Uuid,
+    /// What it calls itself.
+    pub label: String,
+}
+
+impl Secret {
+    pub fn is_live(&self, now: Timestamp) -> bool {
+        self.expires_at.is_none_or(|end| now < end)
+    }
+}
+
+impl Principal {
+    pub fn accepts(&self, token_digest: &str, now: Timestamp) -> bool {
+        self.revoked_at.is_none()
+            && self.tokens.iter().any(|token| token.stored == token_digest && token.is_live(now))
+    }
+
+    pub fn person(&self) -> Option<&Person> {
+        self.profile.as_ref().map(|profile| &profile.person)
+    }
+
+    pub fn as_agent(&self) -> Agent {
+        Agent {
+            id: self.id,
+            name: self.name.clone(),
+            label: self.instance.as_ref().map(|instance| instance.label.clone()),
+            owner: self.person().cloned(),
+        }
+    }
+
+    /// What the history holds of this record.
+    pub fn digest(&self) -> String {
+        sha256(&["signoff-principal-v1", &Json::of(self).canonical()])
+    }
+}

@@ -1,0 +1,203 @@
+//! Requests, each stored as one sealed record.
+
+use std::fmt;
+use std::str::FromStr;
+
+use futures_util::TryStreamExt;
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Row as _};
+use uuid::Uuid;
+
+use super::rows::{self, Cell};
+use super::{Batch, Result, Store, StoreError, sealed};
+use crate::approval::{Approval, Status, keyword};
+use crate::keys::{KeyError, Keyring, Purpose};
+use crate::time::Timestamp;
+
+/// A page ends early past this, so that large requests cannot fill the memory.
+const PAGE_BYTES: usize = 4 << 20;
+
+pub(super) const INSERT: (&str, &str) = (
+    "INSERT INTO approvals (number, id, agent_id, status, task_id, created_at, timer_at, unclaimed, seal, record)",
+    "",
+);
+
+pub(super) type Row = [Cell; 10];
+
+fn row(approval: &Approval, keys: &Keyring) -> Row {
+    let (record, seal) = sealed::seal(keys, Purpose::Approval, approval);
+    [
+        approval.number.into(),
+        approval.id.to_string().into(),
+        approval.agent.id.to_string().into(),
+        keyword(&approval.status).into(),
+        Cell::Text(approval.request.task_id.clone()),
+        approval.created_at.0.into(),
+        Cell::Number(approval.next_timer().map(|at| at.0)),
+        i64::from(is_unclaimed(approval)).into(),
+        seal.into(),
+        record.into(),
+    ]
+}
+
+fn is_unclaimed(approval: &Approval) -> bool {
+    !approval.is_pending() && approval.claimed.is_none()
+}
+
+/// Programs name a request by its id, and people by the number on its card.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Locator {
+    Id(Uuid),
+    Number(i64),
+}
+
+impl FromStr for Locator {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number = || text.trim_start_matches('#').parse().map(Self::Number);
+        text.parse().map(Self::Id).or_else(|_| number()).map_err(|_| "not a request's id or number")
+    }
+}
+
+impl fmt::Display for Locator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Id(id) => write!(f, "request {id}"),
+            Self::Number(number) => write!(f, "request #{number}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub agent: Option<Uuid>,
+    pub status: Option<Status>,
+    pub task_id: Option<String>,
+    /// Only those that have ended and that no worker has claimed.
+    pub unclaimed: bool,
+    /// Only those with a lower number.
+    pub before: Option<i64>,
+    pub limit: usize,
+}
+
+pub struct Page {
+    /// Newest first.
+    pub approvals: Vec<Approval>,
+    /// The next page's `before`, if there is more.
+    pub next: Option<i64>,
+}
+
+impl Filter {
+    /// Asks the record, because only that is sealed.
+    fn admits(&self, approval: &Approval) -> bool {
+        self.agent.is_none_or(|agent| agent == approval.agent.id)
+            && self.status.is_none_or(|status| status == approval.status)
+            && (self.task_id.is_none() || self.task_id == approval.request.task_id)
+            && (!self.unclaimed || is_unclaimed(approval))
+    }
+}
+
+/// Opens a row of `record, seal`, which must be the request that `locator` names.
+fn open(keys: &Keyring, row: &AnyRow, locator: Locator) -> Result<Approval> {
+    let stored = (row.try_get(0)?, row.try_get(1)?);
+    let approval: Approval = sealed::open(keys, Purpose::Approval, stored, || locator.to_string())?;
+    if [Locator::Id(approval.id), Locator::Number(approval.number)].contains(&locator) {
+        Ok(approval)
+    } else {
+        Err(StoreError::Untrusted { what: locator.to_string(), problem: KeyError::Forged })
+    }
+}
+
+async fn select(connection: &mut AnyConnection, locator: Locator) -> Result<Option<AnyRow>> {
+    let query = match locator {
+        Locator::Id(id) => sqlx::query("SELECT record, seal FROM approvals WHERE id = $1").bind(id.to_string()),
+        Locator::Number(number) => sqlx::query("SELECT record, seal FROM approvals WHERE number = $1").bind(number),
+    };
+    Ok(query.fetch_optional(connection).await?)
+}
+
+impl Store {
+    pub async fn approval(&self, locator: Locator) -> Result<Option<Approval>> {
+        let row = select(&mut *self.readers.acquire().await?, locator).await?;
+        row.map(|row| open(self.keys(), &row, locator)).transpose()
+    }
+
+    pub async fn approvals(&self, filter: &Filter) -> Result<Page> {
+        let conditions = [
+            ("agent_id =", filter.agent.map(|agent| Cell::from(agent.to_string()))),
+            ("status =", filter.status.map(|status| keyword(&status).into())),
+            ("task_id =", filter.task_id.clone().map(Cell::from)),
+            ("number <", filter.before.map(Cell::from)),
+        ];
+        let mut sql = "SELECT record, seal, number FROM approvals WHERE 1 = 1".to_owned();
+        let mut cells = Vec::new();
+        for (test, cell) in conditions.into_iter().filter_map(|(test, cell)| Some((test, cell?))) {
+            cells.push(cell);
+            sql += &format!(" AND {test} ${}", cells.len());
+        }
+        if filter.unclaimed {
+            sql += " AND unclaimed = 1";
+        }
+        cells.push((filter.limit as i64 + 1).into());
+        sql += &format!(" ORDER BY number DESC LIMIT ${}", cells.len());
+
+        let mut rows = rows::bind_all(sql, cells).fetch(&self.readers);
+        let (mut approvals, mut last, mut seen, mut bytes) = (Vec::new(), None, 0, 0);
+        while let Some(row) = rows.try_next().await? {
+            if seen == filter.limit || bytes > PAGE_BYTES {
+                return Ok(Page { approvals, next: last });
+            }
+            let number = row.try_get(2)?;
+            (last, seen, bytes) = (Some(number), seen + 1, bytes + row.try_get::<&str, _>(0)?.len());
+            // One damaged record must not hide every other request from its reviewers.
+            match open(self.keys(), &row, Locator::Number(number)) {
+                Ok(approval) => approvals.extend(filter.admits(&approval).then_some(approval)),
+                Err(error) => tracing::error!(%error, "a request is left out of a list"),
+            }
+        }
+        Ok(Page { approvals, next: None })
+    }
+
+    /// The numbers of requests with a deadline, reminder or escalation that has come, the oldest first.
+    pub async fn timers_due(&self, now: Timestamp, limit: i64) -> Result<Vec<i64>> {
+        let query = sqlx::query_scalar("SELECT number FROM approvals WHERE timer_at <= $1 ORDER BY timer_at LIMIT $2");
+        Ok(query.bind(now.0).bind(limit).fetch_all(&self.readers).await?)
+    }
+}
+
+impl Batch {
+    pub async fn approval(&mut self, locator: Locator) -> Result<Option<Approval>> {
+        let row = select(self.sql().await?, locator).await?;
+        row.map(|row| open(self.keys(), &row, locator)).transpose()
+    }
+
+    /// The numbers of some of an agent's pending requests.
+    pub async fn pending_of(&mut self, agent: Uuid, limit: i64) -> Result<Vec<i64>> {
+        let query = sqlx::query_scalar(
+            "SELECT number FROM approvals WHERE agent_id = $1 AND status = 'pending' ORDER BY number LIMIT $2",
+        );
+        Ok(query.bind(agent.to_string()).bind(limit).fetch_all(self.sql().await?).await?)
+    }
+
+    pub fn insert_approval(&mut self, approval: &Approval) {
+        self.head.number = approval.number;
+        self.held.approvals.push(row(approval, &self.shared.keys));
+    }
+
+    pub async fn update_approval(&mut self, approval: &Approval) -> Result<()> {
+        let [number, _, _, status, task_id, _, timer_at, unclaimed, seal, record] = row(approval, self.keys());
+        let sql = "UPDATE approvals SET status = $1, task_id = $2, timer_at = $3, unclaimed = $4, seal = $5, \
+                   record = $6 WHERE number = $7";
+        let query = rows::bind_all(sql.to_owned(), [status, task_id, timer_at, unclaimed, seal, record, number]);
+        query.execute(self.sql().await?).await?;
+        Ok(())
+    }
+
+    /// Sets a timer by hand, for a record that cannot be read or that its timer disagrees with.
+    pub async fn set_timer(&mut self, number: i64, at: Option<Timestamp>) -> Result<()> {
+        let query = sqlx::query("UPDATE approvals SET timer_at = $1 WHERE number = $2");
+        query.bind(at.map(|at| at.0)).bind(number).execute(self.sql().await?).await?;
+        Ok(())
+    }
+}

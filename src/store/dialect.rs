@@ -1,0 +1,88 @@
+//! The few things that SQLite and PostgreSQL do differently.
+
+use sqlx::any::AnyConnectOptions;
+use sqlx::migrate::Migrator;
+use sqlx::{AnyConnection, ConnectOptions, Executor};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+#[derive(Clone)]
+pub struct Database {
+    pub dialect: Dialect,
+    pub options: AnyConnectOptions,
+}
+
+impl Database {
+    pub async fn connect_writer(&self) -> sqlx::Result<AnyConnection> {
+        let mut connection = self.options.connect().await?;
+        connection.execute(self.dialect.writer_settings()).await?;
+        Ok(connection)
+    }
+}
+
+impl Dialect {
+    pub fn migrator(self) -> Migrator {
+        match self {
+            Self::Sqlite => sqlx::migrate!("migrations/sqlite"),
+            Self::Postgres => sqlx::migrate!("migrations/postgres"),
+        }
+    }
+
+    fn writer_settings(self) -> &'static str {
+        match self {
+            // `secure_delete` keeps erased content out of free pages.
+            Self::Sqlite => {
+                "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
+                 PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -8000; \
+                 PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432"
+            }
+            // The timeout takes the history's lock from a replica that froze while holding it.
+            Self::Postgres => {
+                "SET idle_in_transaction_session_timeout = '3s'; SET client_min_messages = warning; \
+                 SET default_transaction_isolation = 'read committed'; \
+                 SELECT set_config('synchronous_commit', 'on', false) \
+                 WHERE current_setting('synchronous_commit') = 'off'"
+            }
+        }
+    }
+
+    pub fn begin(self) -> &'static str {
+        match self {
+            Self::Sqlite => "BEGIN IMMEDIATE",
+            Self::Postgres => "BEGIN",
+        }
+    }
+
+    /// Keeps two processes from migrating at once. Comes after `begin`, which is all that SQLite needs.
+    pub fn lock_schema(self) -> &'static str {
+        match self {
+            Self::Sqlite => "SELECT 1",
+            Self::Postgres => {
+                "SET LOCAL idle_in_transaction_session_timeout = '30s'; SELECT pg_advisory_xact_lock(7369676)"
+            }
+        }
+    }
+
+    /// Takes the history's lock, and then gives the head and the database's time.
+    pub fn lock_head(self) -> &'static str {
+        match self {
+            Self::Sqlite => "SELECT record, seal, CAST(unixepoch('subsec') * 1000 + 0.5 AS BIGINT) FROM head",
+            Self::Postgres => {
+                "SELECT record, seal, CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT) \
+                 FROM (SELECT record, seal FROM head FOR UPDATE) AS locked"
+            }
+        }
+    }
+
+    /// Counts the tables named `head`, which a database that signoff has never opened lacks.
+    pub fn count_heads(self) -> &'static str {
+        match self {
+            Self::Sqlite => "SELECT COUNT(*) FROM sqlite_master WHERE name = 'head'",
+            Self::Postgres => "SELECT COUNT(to_regclass('head'))",
+        }
+    }
+}

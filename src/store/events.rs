@@ -1,0 +1,72 @@
+//! The history's events, and its head.
+
+use sqlx::AnyConnection;
+use uuid::Uuid;
+
+use super::rows::Cell;
+use super::{Batch, Result, Store, sealed};
+use crate::approval::keyword;
+use crate::history::{Event, Head, Kind, Link};
+use crate::keys::{Keyring, Purpose};
+
+pub(super) const INSERT: (&str, &str) = ("INSERT INTO events (seq, kind, approval_number, body, seal)", "");
+
+pub(super) fn row(link: Link) -> [Cell; 5] {
+    let kind = keyword(&link.kind);
+    [link.seq.into(), kind.into(), Cell::Number(link.approval_number), link.body.into(), link.seal.into()]
+}
+
+pub(super) fn open_head(keys: &Keyring, record: &str, seal: &str) -> Result<Head> {
+    sealed::open(keys, Purpose::Head, (record, seal), || "the history's head".to_owned())
+}
+
+pub(super) async fn read_head(connection: &mut AnyConnection, keys: &Keyring) -> Result<Head> {
+    let row: Option<(String, String)> =
+        sqlx::query_as("SELECT record, seal FROM head").fetch_optional(connection).await?;
+    // A head that was deleted fails as one that was changed.
+    let (record, seal) = row.unwrap_or_default();
+    open_head(keys, &record, &seal)
+}
+
+pub(super) async fn create_head(connection: &mut AnyConnection, keys: &Keyring) -> Result<()> {
+    let (record, seal) = sealed::seal(keys, Purpose::Head, &Head::start());
+    let insert = sqlx::query("INSERT INTO head (id, record, seal) VALUES (1, $1, $2)");
+    insert.bind(record).bind(seal).execute(connection).await?;
+    Ok(())
+}
+
+pub(super) async fn update_head(connection: &mut AnyConnection, keys: &Keyring, head: &Head) -> Result<()> {
+    let (record, seal) = sealed::seal(keys, Purpose::Head, head);
+    sqlx::query("UPDATE head SET record = $1, seal = $2").bind(record).bind(seal).execute(connection).await?;
+    Ok(())
+}
+
+impl Batch {
+    pub fn append(&mut self, event: Event) {
+        let link = self.head.append(event, self.now, &self.shared.keys);
+        self.held.events.push(link);
+    }
+}
+
+impl Store {
+    pub async fn head(&self) -> Result<Head> {
+        read_head(&mut *self.readers.acquire().await?, self.keys()).await
+    }
+
+    /// The bodies of the newest events, newest first.
+    pub async fn latest_events(&self, count: i64) -> Result<Vec<String>> {
+        let query = sqlx::query_scalar("SELECT body FROM events ORDER BY seq DESC LIMIT $1");
+        Ok(query.bind(count).fetch_all(&self.readers).await?)
+    }
+
+    /// The requests that ended after the event `after`, up to and including `through`.
+    pub async fn ended_between(&self, after: i64, through: i64) -> Result<Vec<Uuid>> {
+        let query = sqlx::query_scalar(
+            "SELECT approvals.id FROM events JOIN approvals ON approvals.number = events.approval_number \
+             WHERE events.seq > $1 AND events.seq <= $2 AND events.kind = $3",
+        );
+        let query = query.bind(after).bind(through).bind(keyword(&Kind::RequestEnded));
+        let ids: Vec<String> = query.fetch_all(&self.readers).await?;
+        Ok(ids.iter().filter_map(|id| id.parse().ok()).collect())
+    }
+}

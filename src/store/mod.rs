@@ -1,0 +1,102 @@
+//! All SQL, and the only place that knows there are two databases.
+//!
+//! Reads are methods of [`Store`]. Changes are methods of [`Batch`], which [`Store::write`] lends to a command.
+
+mod approvals;
+mod batch;
+mod dialect;
+mod events;
+mod lookups;
+mod open;
+mod outbox;
+mod principals;
+mod queue;
+mod rows;
+mod sealed;
+mod writer;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+
+use sqlx::AnyPool;
+use tokio::sync::{Notify, mpsc};
+
+pub use self::approvals::{Filter, Locator, Page};
+pub use self::batch::Batch;
+use self::dialect::Database;
+pub use self::open::{Location, Missing};
+pub use self::outbox::{Address, Entry, Parcel, Rank};
+pub use self::queue::{Claim, Lane, Pace, Settlement};
+pub use self::writer::Haste;
+use crate::keys::{KeyError, Keyring};
+use crate::time::{Span, Timestamp};
+
+#[derive(Clone)]
+pub struct Store {
+    shared: Arc<Shared>,
+    readers: AnyPool,
+    commands: mpsc::Sender<writer::Order>,
+}
+
+/// What the readers and the writer both use.
+struct Shared {
+    database: Database,
+    keys: Keyring,
+    /// How far the database's clock is ahead of this machine's, in milliseconds.
+    clock_offset: AtomicI64,
+    last_write_failed: AtomicBool,
+    hints: Hints,
+}
+
+/// Told after this process commits. Only a hint: other processes write too, so each listener also polls.
+#[derive(Default)]
+pub struct Hints {
+    pub ended: Notify,
+    pub queued: Notify,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("the database failed: {0}")]
+    Database(Arc<sqlx::Error>),
+    #[error("the database did not answer in time")]
+    Timeout,
+    #[error("{what} {problem}; run `signoff verify`")]
+    Untrusted { what: String, problem: KeyError },
+    #[error("{0}")]
+    Broken(String),
+    #[error("the command did not reach the database in time, and was dropped")]
+    Late,
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(Arc::new(error))
+    }
+}
+
+pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+impl Store {
+    pub fn keys(&self) -> &Keyring {
+        &self.shared.keys
+    }
+
+    pub fn hints(&self) -> &Hints {
+        &self.shared.hints
+    }
+
+    /// The time by the clock that all replicas share, as of the last write.
+    pub fn now(&self) -> Timestamp {
+        Timestamp::now() + Span(self.shared.clock_offset.load(Ordering::Relaxed))
+    }
+
+    /// Whether a command could be stored now.
+    pub async fn check_ready(&self) -> Result<()> {
+        if !self.shared.last_write_failed.load(Ordering::Relaxed) {
+            return self.head().await.map(drop);
+        }
+        // A full disk still reads, so only a write can tell that it is over.
+        self.write((), |batch, ()| Box::pin(batch.rewrite_head())).await
+    }
+}

@@ -1,0 +1,163 @@
+//! Finds the database and its key, migrates it, and refuses what it must not touch.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use secrecy::{ExposeSecret, SecretString};
+use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
+use sqlx::migrate::MigrateError;
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{AnyConnection, ConnectOptions, Connection, Executor};
+
+use super::dialect::{Database, Dialect};
+use super::{Hints, Shared, Store, StoreError, events, writer};
+use crate::keys::{self, KeyError, Keyring};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The settings that say where things are stored.
+pub struct Location<'a> {
+    pub data_dir: &'a Path,
+    pub database_url: Option<&'a SecretString>,
+    pub secret_key: Option<&'a SecretString>,
+}
+
+/// What to do where there is no database yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Missing {
+    Create,
+    Fail,
+}
+
+const WRONG_PLACE: &str = "run this where the relay runs, or set SIGNOFF_DATA_DIR or SIGNOFF_DATABASE_URL; \
+    `signoff serve` and `signoff token create` make a new one";
+
+impl Store {
+    pub async fn open(location: Location<'_>, missing: Missing) -> anyhow::Result<Self> {
+        sqlx::any::install_default_drivers();
+        let (database, keys) = match location.sqlite_file()? {
+            Some(file) => location.sqlite(&file, missing)?,
+            None => location.postgres()?,
+        };
+        let mut connection = tokio::time::timeout(PATIENCE, database.connect_writer())
+            .await
+            .context("the database did not answer: check SIGNOFF_DATABASE_URL")?
+            .map_err(|error| anyhow!("cannot open the database: {error}"))?;
+        prepare(&mut connection, database.dialect, &keys, missing).await?;
+
+        let readers = AnyPoolOptions::new()
+            .max_connections(if database.dialect == Dialect::Sqlite { 4 } else { 8 })
+            .acquire_timeout(Duration::from_secs(5))
+            .test_before_acquire(database.dialect == Dialect::Postgres)
+            .connect_lazy_with(database.options.clone());
+        let shared = Arc::new(Shared {
+            database,
+            keys,
+            clock_offset: 0.into(),
+            last_write_failed: false.into(),
+            hints: Hints::default(),
+        });
+        let store = Self { commands: writer::start(shared.clone(), connection), shared, readers };
+        // An empty write reads the database's clock.
+        store.write((), |_, ()| Box::pin(async { Ok(()) })).await?;
+        Ok(store)
+    }
+}
+
+impl Location<'_> {
+    /// `None` means PostgreSQL.
+    pub fn sqlite_file(&self) -> anyhow::Result<Option<PathBuf>> {
+        let Some(url) = self.database_url.map(ExposeSecret::expose_secret) else {
+            return Ok(Some(self.data_dir.join("signoff.db")));
+        };
+        match url.split_once(':') {
+            Some(("postgres" | "postgresql", _)) => Ok(None),
+            Some(("sqlite", _)) if !url.contains(":memory:") && !url.contains("mode=memory") => {
+                let options: SqliteConnectOptions = url.parse().context("SIGNOFF_DATABASE_URL")?;
+                Ok(Some(options.get_filename().to_owned()))
+            }
+            _ => bail!("SIGNOFF_DATABASE_URL must be postgres://… or sqlite:FILE; unset it to use the data folder"),
+        }
+    }
+
+    fn sqlite(&self, file: &Path, missing: Missing) -> anyhow::Result<(Database, Keyring)> {
+        let file = std::path::absolute(file)?;
+        let key_file = self.data_dir.join(keys::file::NAME);
+        if !file.exists() {
+            ensure!(missing == Missing::Create, "there is no database at {}: {WRONG_PLACE}", file.display());
+            create_private_folder(file.parent().unwrap_or(&file))?;
+            if self.secret_key.is_none() {
+                create_private_folder(self.data_dir)?;
+                keys::file::create(self.data_dir).with_context(|| format!("cannot write {}", key_file.display()))?;
+            }
+        }
+        let keys = match self.secret_key {
+            Some(text) => Keyring::parse(text).context("SIGNOFF_SECRET_KEY")?,
+            None => {
+                let text = std::fs::read_to_string(&key_file).with_context(|| {
+                    format!("cannot read {}: put the database's key back, or set SIGNOFF_SECRET_KEY", key_file.display())
+                })?;
+                Keyring::parse(&text.into()).with_context(|| key_file.display().to_string())?
+            }
+        };
+        let path = url::Url::from_file_path(&file).map_err(|()| anyhow!("{} is not a file's path", file.display()))?;
+        let mode = if missing == Missing::Create { "rwc" } else { "rw" };
+        Ok((connect_to(Dialect::Sqlite, &format!("sqlite://{}?mode={mode}", path.path()))?, keys))
+    }
+
+    fn postgres(&self) -> anyhow::Result<(Database, Keyring)> {
+        let key = self.secret_key.context(
+            "PostgreSQL needs SIGNOFF_SECRET_KEY, the same on every replica: make one with `openssl rand -base64 32`",
+        )?;
+        let url = self.database_url.map_or("", ExposeSecret::expose_secret);
+        Ok((connect_to(Dialect::Postgres, url)?, Keyring::parse(key).context("SIGNOFF_SECRET_KEY")?))
+    }
+}
+
+fn connect_to(dialect: Dialect, url: &str) -> anyhow::Result<Database> {
+    let options: AnyConnectOptions = url.parse().map_err(|error| anyhow!("SIGNOFF_DATABASE_URL: {error}"))?;
+    Ok(Database { dialect, options: options.disable_statement_logging() })
+}
+
+fn create_private_folder(folder: &Path) -> anyhow::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).with_context(|| format!("cannot create {}", folder.display()))
+}
+
+/// One transaction, so that a refusal at any step leaves the database as it was.
+async fn prepare(
+    connection: &mut AnyConnection,
+    dialect: Dialect,
+    keys: &Keyring,
+    missing: Missing,
+) -> anyhow::Result<()> {
+    let mut transaction = connection.begin_with(dialect.begin()).await?;
+    transaction.execute(dialect.lock_schema()).await?;
+    let is_new = sqlx::query_scalar::<_, i64>(dialect.count_heads()).fetch_one(&mut *transaction).await? == 0;
+    ensure!(!is_new || missing == Missing::Create, "this database holds no signoff data: {WRONG_PLACE}");
+
+    match dialect.migrator().set_locking(false).run_direct(None, &mut *transaction, false).await {
+        Err(MigrateError::VersionMissing(version)) => {
+            bail!("this database is from a newer signoff (schema {version}), and was left untouched: upgrade signoff")
+        }
+        result => result.context("cannot migrate the database")?,
+    }
+    if is_new {
+        events::create_head(&mut transaction, keys).await?;
+    }
+    if let Err(error) = events::read_head(&mut transaction, keys).await {
+        if let StoreError::Untrusted { problem: KeyError::Unknown(id), .. } = error {
+            bail!(
+                "wrong secret key: this database needs the key {id}, and was given {}; \
+                 put the right one in SIGNOFF_SECRET_KEY, or in secret.key in the data folder",
+                keys.id()
+            );
+        }
+        bail!(error);
+    }
+    Ok(transaction.commit().await?)
+}

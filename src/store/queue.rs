@@ -1,0 +1,210 @@
+//! Hands the outbox's rows to workers under a lease, at each lane's pace, and records how they fared.
+
+use uuid::Uuid;
+
+use super::outbox::{AT_ADDRESS, SELECT};
+use super::rows::{self, Cell};
+use super::{Address, Batch, Entry, Parcel, Rank, Result, Store};
+use crate::approval::keyword;
+use crate::time::{Span, Timestamp};
+
+/// How fast a chat channel takes messages.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    interval_micros: i64,
+}
+
+impl Pace {
+    /// How many messages may go at once after a quiet spell.
+    const BURST: i64 = 3;
+
+    pub fn per_second(rate: f64) -> Self {
+        Self { interval_micros: (1e6 / rate) as i64 }
+    }
+
+    /// Bookings may run this far ahead of the clock. A fast pace still gets a tenth of a second's worth.
+    fn slack_micros(self) -> i64 {
+        (self.interval_micros * (Self::BURST - 1)).max(100_000)
+    }
+
+    pub fn opens_at(self, lane: &Lane) -> Timestamp {
+        Timestamp((lane.booked_until - self.slack_micros() + 999) / 1000)
+    }
+}
+
+/// A lane that has something ready.
+#[derive(Clone, Debug)]
+pub struct Lane {
+    pub name: String,
+    booked_until: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub entry: Entry,
+    lease: String,
+}
+
+#[derive(Clone, Debug)]
+pub enum Settlement {
+    /// `shown` is the version of the request that was sent.
+    Sent { reference: String, url: Option<String>, shown: i64 },
+    /// There is no longer a reason to send it.
+    Moot,
+    Failed { error: String, retry_in: Option<Span> },
+}
+
+impl Store {
+    /// The lanes with something ready, and when the next retry or lease falls due.
+    pub async fn agenda(&self) -> Result<(Vec<Lane>, Option<Timestamp>)> {
+        // Steps from lane to lane through the index, so that a long queue costs no more than a short one.
+        let query = sqlx::query_as(
+            "WITH RECURSIVE busy (lane) AS ( \
+                 SELECT MIN(lane) FROM outbox WHERE ready = 1 \
+                 UNION ALL \
+                 SELECT (SELECT MIN(lane) FROM outbox WHERE ready = 1 AND lane > busy.lane) \
+                 FROM busy WHERE busy.lane IS NOT NULL) \
+             SELECT busy.lane, CASE WHEN busy.lane IS NULL \
+                 THEN (SELECT MIN(due_at) FROM outbox WHERE due_at IS NOT NULL) \
+                 ELSE (SELECT booked_until FROM lanes WHERE lanes.lane = busy.lane) END \
+             FROM busy",
+        );
+        let rows: Vec<(Option<String>, Option<i64>)> = query.fetch_all(&self.readers).await?;
+        let (mut lanes, mut next_due) = (Vec::new(), None);
+        for (name, time) in rows {
+            match name {
+                Some(name) => lanes.push(Lane { name, booked_until: time.unwrap_or(0) }),
+                None => next_due = time.map(Timestamp),
+            }
+        }
+        Ok((lanes, next_due))
+    }
+}
+
+impl Batch {
+    /// Readies the retries that have come, and what a dead process had leased.
+    pub async fn release_due(&mut self) -> Result<()> {
+        let update = sqlx::query("UPDATE outbox SET ready = 1, due_at = NULL, lease = NULL WHERE due_at <= $1");
+        update.bind(self.now.0).execute(self.sql().await?).await?;
+        Ok(())
+    }
+
+    /// Leases up to `count` rows of a lane that has no pace, in order.
+    pub async fn claim(&mut self, lane: &str, count: usize, term: Span) -> Result<Vec<Claim>> {
+        let sql = format!("{SELECT} WHERE ready = 1 AND lane = $1 ORDER BY rank, agent_id, approval_number LIMIT $2");
+        let query = rows::bind_all(sql, [lane.to_owned().into(), (count as i64).into()]);
+        let mut claims = Vec::new();
+        for row in query.fetch_all(self.sql().await?).await? {
+            claims.push(self.lease(Entry::read(&row)?, term).await?);
+        }
+        Ok(claims)
+    }
+
+    /// Leases as many rows, up to `count`, as the pace allows. Within the first rank, agents take turns.
+    pub async fn claim_paced(&mut self, lane: &str, count: usize, term: Span, pace: Pace) -> Result<Vec<Claim>> {
+        let query = sqlx::query_as("SELECT booked_until, last_agent FROM lanes WHERE lane = $1");
+        let booking: Option<(i64, String)> = query.bind(lane).fetch_optional(self.sql().await?).await?;
+        let (mut booked_until, mut last_agent) = booking.unwrap_or_default();
+        let now = self.now.0 * 1000;
+        let mut claims = Vec::new();
+        while claims.len() < count && booked_until - pace.slack_micros() <= now {
+            let next = match self.first_after(lane, &last_agent).await? {
+                None => self.first_after(lane, "").await?,
+                found => found,
+            };
+            let Some(entry) = next else { break };
+            booked_until = booked_until.max(now) + pace.interval_micros;
+            last_agent = entry.agent.to_string();
+            claims.push(self.lease(entry, term).await?);
+        }
+        if !claims.is_empty() {
+            let upsert = sqlx::query(
+                "INSERT INTO lanes (lane, booked_until, last_agent) VALUES ($1, $2, $3) ON CONFLICT (lane) \
+                 DO UPDATE SET booked_until = excluded.booked_until, last_agent = excluded.last_agent",
+            );
+            upsert.bind(lane).bind(booked_until).bind(last_agent).execute(&mut self.connection).await?;
+        }
+        Ok(claims)
+    }
+
+    async fn first_after(&mut self, lane: &str, agent: &str) -> Result<Option<Entry>> {
+        let sql = format!(
+            "{SELECT} WHERE ready = 1 AND lane = $1 AND agent_id > $2 \
+             AND rank = (SELECT MIN(rank) FROM outbox WHERE ready = 1 AND lane = $1) \
+             ORDER BY agent_id, approval_number LIMIT 1"
+        );
+        let query = rows::bind_all(sql, [lane.to_owned().into(), agent.to_owned().into()]);
+        query.fetch_optional(&mut self.connection).await?.as_ref().map(Entry::read).transpose()
+    }
+
+    /// Stops a paced lane, on every replica, for as long as the platform asked.
+    pub async fn pause_lane(&mut self, lane: &str, pause: Span, pace: Pace) -> Result<()> {
+        let until = (self.now + pause).0 * 1000 + pace.slack_micros();
+        let update = sqlx::query("UPDATE lanes SET booked_until = $1 WHERE lane = $2 AND booked_until < $1");
+        update.bind(until).bind(lane).execute(&mut self.connection).await?;
+        Ok(())
+    }
+
+    async fn lease(&mut self, entry: Entry, term: Span) -> Result<Claim> {
+        let lease = Uuid::new_v4().simple().to_string();
+        let sql = format!("UPDATE outbox SET ready = 0, lease = $5, due_at = $6 WHERE {AT_ADDRESS}");
+        let cells = entry.address.cells().into_iter().chain([lease.clone().into(), (self.now + term).0.into()]);
+        rows::bind_all(sql, cells).execute(&mut self.connection).await?;
+        Ok(Claim { entry, lease })
+    }
+
+    /// Changes a leased row, unless the lease was lost. `changes` numbers its own values from `$6`.
+    async fn update_claimed(&mut self, claim: &Claim, changes: &str, cells: Vec<Cell>) -> Result<bool> {
+        let sql = format!("UPDATE outbox SET {changes} WHERE {AT_ADDRESS} AND lease = $5");
+        let cells = claim.entry.address.cells().into_iter().chain([claim.lease.clone().into()]).chain(cells);
+        Ok(rows::bind_all(sql, cells).execute(self.sql().await?).await?.rows_affected() > 0)
+    }
+
+    pub async fn renew(&mut self, claim: &Claim, term: Span) -> Result<()> {
+        self.update_claimed(claim, "due_at = $6", vec![(self.now + term).0.into()]).await.map(drop)
+    }
+
+    pub async fn settle(&mut self, claim: &Claim, settlement: &Settlement) -> Result<()> {
+        let Entry { address, agent, attempts, .. } = &claim.entry;
+        match settlement {
+            Settlement::Moot => self.update_claimed(claim, "lease = NULL, due_at = NULL", Vec::new()).await.map(drop),
+            Settlement::Failed { error, retry_in } => {
+                let due_at = Cell::Number(retry_in.map(|pause| (self.now + pause).0));
+                let changes = "lease = NULL, attempts = attempts + 1, error = $6, due_at = $7";
+                self.update_claimed(claim, changes, vec![error.replace('\0', "").into(), due_at]).await.map(drop)
+            }
+            Settlement::Sent { reference, url, shown } => {
+                let changes = "lease = NULL, due_at = NULL, error = NULL, reference = $6, url = COALESCE($7, url), \
+                               ready = CASE WHEN wanted > $8 THEN 1 ELSE 0 END, attempts = $9";
+                let attempts = if address.parcel == Parcel::Webhook { attempts + 1 } else { 0 };
+                let cells = vec![reference.clone().into(), Cell::Text(url.clone()), (*shown).into(), attempts.into()];
+                let was_held = self.update_claimed(claim, changes, cells).await?;
+                if address.parcel != Parcel::Card || claim.entry.reference.is_some() {
+                    Ok(())
+                } else if was_held {
+                    self.forget_copy(address.number, reference).await
+                } else {
+                    self.adopt_card(address.number, *agent, &address.place, reference).await
+                }
+            }
+        }
+    }
+
+    /// Takes in a copy of a card whose post was never recorded, so that it too is kept up to date.
+    pub async fn adopt_card(&mut self, number: i64, agent: Uuid, place: &str, reference: &str) -> Result<()> {
+        let entries = self.outbox_of(number).await?;
+        let cards = || entries.iter().filter(|entry| entry.address.parcel == Parcel::Card);
+        if !cards().any(|card| card.reference.as_deref() == Some(reference)) {
+            let address = Address { copy: reference.to_owned(), ..Address::new(number, Parcel::Card, place) };
+            self.enqueue(&address, place, Rank::Verdict, agent);
+        }
+        Ok(())
+    }
+
+    /// A card can be pressed, and so adopted, before its own post is recorded.
+    async fn forget_copy(&mut self, number: i64, reference: &str) -> Result<()> {
+        let delete = sqlx::query("DELETE FROM outbox WHERE approval_number = $1 AND kind = $2 AND copy = $3");
+        delete.bind(number).bind(keyword(&Parcel::Card)).bind(reference).execute(self.sql().await?).await?;
+        Ok(())
+    }
+}
