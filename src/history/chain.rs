@@ -50,7 +50,8 @@ impl Head {
     }
 
     pub fn append(&mut self, event: Event, at: Timestamp, keys: &Keyring) -> Link {
-        let event = Event { seq: self.seq + 1, prev: self.hash.clone(), at, key: keys.id().to_owned(), ..event };
+        let event =
+            Event { seq: self.seq + 1, prev: self.hash.clone(), at, key: keys.id().to_owned(), ..event };
         let body = serde_json::to_string(&event).expect("our own types serialise");
         self.seq = event.seq;
         self.hash = sha256(&[&body]);

@@ -154,7 +154,10 @@ impl Event {
     }
 
     pub fn of_refusal(approval: &Approval, ballot: &Ballot, refusal: &Refusal) -> Self {
-        Self { verdict: Some(ballot.verdict), ..Self::turned_away(approval, &ballot.candidate.person, ballot.via, refusal) }
+        Self {
+            verdict: Some(ballot.verdict),
+            ..Self::turned_away(approval, &ballot.candidate.person, ballot.via, refusal)
+        }
     }
 
     /// A refusal that came before any verdict, such as of opening the form.

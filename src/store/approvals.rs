@@ -111,8 +111,12 @@ fn open(keys: &Keyring, row: &AnyRow, locator: Locator) -> Result<Approval> {
 
 async fn select(connection: &mut AnyConnection, locator: Locator) -> Result<Option<AnyRow>> {
     let query = match locator {
-        Locator::Id(id) => sqlx::query("SELECT record, seal FROM approvals WHERE id = $1").bind(id.to_string()),
-        Locator::Number(number) => sqlx::query("SELECT record, seal FROM approvals WHERE number = $1").bind(number),
+        Locator::Id(id) => {
+            sqlx::query("SELECT record, seal FROM approvals WHERE id = $1").bind(id.to_string())
+        }
+        Locator::Number(number) => {
+            sqlx::query("SELECT record, seal FROM approvals WHERE number = $1").bind(number)
+        }
     };
     Ok(query.fetch_optional(connection).await?)
 }
@@ -121,6 +125,12 @@ impl Store {
     pub async fn approval(&self, locator: Locator) -> Result<Option<Approval>> {
         let row = select(&mut *self.readers.acquire().await?, locator).await?;
         row.map(|row| open(self.keys(), &row, locator)).transpose()
+    }
+
+    /// By the column alone, so only a hint.
+    pub async fn is_pending(&self, id: Uuid) -> Result<bool> {
+        let query = sqlx::query("SELECT number FROM approvals WHERE id = $1 AND status = 'pending'");
+        Ok(query.bind(id.to_string()).fetch_optional(&self.readers).await?.is_some())
     }
 
     pub async fn approvals(&self, filter: &Filter) -> Result<Page> {
@@ -161,7 +171,9 @@ impl Store {
 
     /// The numbers of requests with a deadline, reminder or escalation that has come, the oldest first.
     pub async fn timers_due(&self, now: Timestamp, limit: i64) -> Result<Vec<i64>> {
-        let query = sqlx::query_scalar("SELECT number FROM approvals WHERE timer_at <= $1 ORDER BY timer_at LIMIT $2");
+        let query = sqlx::query_scalar(
+            "SELECT number FROM approvals WHERE timer_at <= $1 ORDER BY timer_at LIMIT $2",
+        );
         Ok(query.bind(now.0).bind(limit).fetch_all(&self.readers).await?)
     }
 }
@@ -186,10 +198,12 @@ impl Batch {
     }
 
     pub async fn update_approval(&mut self, approval: &Approval) -> Result<()> {
-        let [number, _, _, status, task_id, _, timer_at, unclaimed, seal, record] = row(approval, self.keys());
+        let [number, _, _, status, task_id, _, timer_at, unclaimed, seal, record] =
+            row(approval, self.keys());
         let sql = "UPDATE approvals SET status = $1, task_id = $2, timer_at = $3, unclaimed = $4, seal = $5, \
                    record = $6 WHERE number = $7";
-        let query = rows::bind_all(sql.to_owned(), [status, task_id, timer_at, unclaimed, seal, record, number]);
+        let query =
+            rows::bind_all(sql.to_owned(), [status, task_id, timer_at, unclaimed, seal, record, number]);
         query.execute(self.sql().await?).await?;
         Ok(())
     }

@@ -78,7 +78,9 @@ impl Location<'_> {
                 let options: SqliteConnectOptions = url.parse().context("SIGNOFF_DATABASE_URL")?;
                 Ok(Some(options.get_filename().to_owned()))
             }
-            _ => bail!("SIGNOFF_DATABASE_URL must be postgres://… or sqlite:FILE; unset it to use the data folder"),
+            _ => bail!(
+                "SIGNOFF_DATABASE_URL must be postgres://… or sqlite:FILE; unset it to use the data folder"
+            ),
         }
     }
 
@@ -90,19 +92,24 @@ impl Location<'_> {
             create_private_folder(file.parent().unwrap_or(&file))?;
             if self.secret_key.is_none() {
                 create_private_folder(self.data_dir)?;
-                keys::file::create(self.data_dir).with_context(|| format!("cannot write {}", key_file.display()))?;
+                keys::file::create(self.data_dir)
+                    .with_context(|| format!("cannot write {}", key_file.display()))?;
             }
         }
         let keys = match self.secret_key {
             Some(text) => Keyring::parse(text).context("SIGNOFF_SECRET_KEY")?,
             None => {
                 let text = std::fs::read_to_string(&key_file).with_context(|| {
-                    format!("cannot read {}: put the database's key back, or set SIGNOFF_SECRET_KEY", key_file.display())
+                    format!(
+                        "cannot read {}: put the database's key back, or set SIGNOFF_SECRET_KEY",
+                        key_file.display()
+                    )
                 })?;
                 Keyring::parse(&text.into()).with_context(|| key_file.display().to_string())?
             }
         };
-        let path = url::Url::from_file_path(&file).map_err(|()| anyhow!("{} is not a file's path", file.display()))?;
+        let path = url::Url::from_file_path(&file)
+            .map_err(|()| anyhow!("{} is not a file's path", file.display()))?;
         let mode = if missing == Missing::Create { "rwc" } else { "rw" };
         Ok((connect_to(Dialect::Sqlite, &format!("sqlite://{}?mode={mode}", path.path()))?, keys))
     }
@@ -142,7 +149,9 @@ async fn prepare(
 
     match dialect.migrator().set_locking(false).run_direct(None, &mut *transaction, false).await {
         Err(MigrateError::VersionMissing(version)) => {
-            bail!("this database is from a newer signoff (schema {version}), and was left untouched: upgrade signoff")
+            bail!(
+                "this database is from a newer signoff (schema {version}), and was left untouched: upgrade signoff"
+            )
         }
         result => result.context("cannot migrate the database")?,
     }

@@ -95,16 +95,27 @@ impl Address {
     }
 
     pub(super) fn cells(&self) -> [Cell; 4] {
-        [self.number.into(), keyword(&self.parcel).into(), self.place.clone().into(), self.copy.clone().into()]
+        [
+            self.number.into(),
+            keyword(&self.parcel).into(),
+            self.place.clone().into(),
+            self.copy.clone().into(),
+        ]
     }
 }
 
 impl Entry {
     pub(super) fn read(row: &AnyRow) -> Result<Self> {
         let parcel = Field(Json::String(row.try_get(1)?)).keyword();
-        let parcel = parcel.map_err(|_| StoreError::Broken("the outbox holds an unknown kind of row".to_owned()))?;
+        let parcel =
+            parcel.map_err(|_| StoreError::Broken("the outbox holds an unknown kind of row".to_owned()))?;
         Ok(Self {
-            address: Address { number: row.try_get(0)?, parcel, place: row.try_get(2)?, copy: row.try_get(3)? },
+            address: Address {
+                number: row.try_get(0)?,
+                parcel,
+                place: row.try_get(2)?,
+                copy: row.try_get(3)?,
+            },
             lane: row.try_get(4)?,
             agent: row.try_get::<&str, _>(5)?.parse().unwrap_or_default(),
             queued_at: Timestamp(row.try_get(6)?),
@@ -123,13 +134,16 @@ impl Store {
             return Ok(Vec::new());
         }
         let select = (&*format!("{SELECT} WHERE approval_number"), "ORDER BY queued_at, place");
-        let query = rows::among(self.shared.database.dialect, select, numbers.iter().map(|&n| n.into()).collect());
+        let query =
+            rows::among(self.shared.database.dialect, select, numbers.iter().map(|&n| n.into()).collect());
         query.fetch_all(&self.readers).await?.iter().map(Entry::read).collect()
     }
 
     /// Webhooks whose last attempt failed, newest first.
     pub async fn failing_webhooks(&self, limit: i64) -> Result<Vec<Entry>> {
-        let sql = format!("{SELECT} WHERE kind = 'webhook' AND error IS NOT NULL ORDER BY approval_number DESC LIMIT $1");
+        let sql = format!(
+            "{SELECT} WHERE kind = 'webhook' AND error IS NOT NULL ORDER BY approval_number DESC LIMIT $1"
+        );
         rows::bind_all(sql, [limit.into()]).fetch_all(&self.readers).await?.iter().map(Entry::read).collect()
     }
 }
@@ -145,7 +159,8 @@ impl Batch {
         let [number, kind, place, copy] = address.cells();
         let reference = Cell::Text(Some(address.copy.clone()).filter(|copy| !copy.is_empty()));
         let (lane, agent) = (lane.to_owned().into(), agent.to_string().into());
-        let row = [number, kind, place, copy, lane, (rank as i64).into(), agent, self.now.0.into(), reference];
+        let row =
+            [number, kind, place, copy, lane, (rank as i64).into(), agent, self.now.0.into(), reference];
         self.held.outbox.push(row);
         self.has_queued = true;
     }

@@ -24,7 +24,8 @@ pub struct Account {
 fn open(keys: &Keyring, row: &AnyRow) -> Result<Principal> {
     let (id, name): (&str, &str) = (row.try_get(2)?, row.try_get(3)?);
     let what = || format!("the token {name:?}");
-    let principal: Principal = sealed::open(keys, Purpose::Principal, (row.try_get(0)?, row.try_get(1)?), what)?;
+    let principal: Principal =
+        sealed::open(keys, Purpose::Principal, (row.try_get(0)?, row.try_get(1)?), what)?;
     if principal.id.to_string() != id || principal.name != name {
         return Err(StoreError::Untrusted { what: what(), problem: KeyError::Forged });
     }
@@ -74,13 +75,16 @@ impl Batch {
 
     /// Names are compared without regard to letter case.
     pub async fn principal_named(&mut self, name: &str) -> Result<Option<Principal>> {
-        let query = sqlx::query("SELECT record, seal, id, name FROM principals WHERE LOWER(name) = LOWER($1)");
+        let query =
+            sqlx::query("SELECT record, seal, id, name FROM principals WHERE LOWER(name) = LOWER($1)");
         let row = query.bind(name).fetch_optional(&mut self.connection).await?;
         row.map(|row| open(self.keys(), &row)).transpose()
     }
 
     pub async fn token_holder(&mut self, digests: &[String]) -> Result<Option<Principal>> {
-        let row = rows::among(self.dialect(), BY_TOKEN, cells(digests)).fetch_optional(&mut self.connection).await?;
+        let row = rows::among(self.dialect(), BY_TOKEN, cells(digests))
+            .fetch_optional(&mut self.connection)
+            .await?;
         row.map(|row| open(self.keys(), &row)).transpose()
     }
 
@@ -109,7 +113,9 @@ impl Batch {
     }
 
     pub(super) async fn flush_accounts(&mut self) -> Result<()> {
-        for (id, account) in self.accounts.iter().filter(|(_, account)| account.pending != account.stored_pending) {
+        for (id, account) in
+            self.accounts.iter().filter(|(_, account)| account.pending != account.stored_pending)
+        {
             let update = sqlx::query("UPDATE principals SET pending = $1 WHERE id = $2");
             update.bind(account.pending).bind(id.to_string()).execute(&mut self.connection).await?;
         }

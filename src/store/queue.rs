@@ -48,10 +48,17 @@ pub struct Claim {
 #[derive(Clone, Debug)]
 pub enum Settlement {
     /// `shown` is the version of the request that was sent.
-    Sent { reference: String, url: Option<String>, shown: i64 },
+    Sent {
+        reference: String,
+        url: Option<String>,
+        shown: i64,
+    },
     /// There is no longer a reason to send it.
     Moot,
-    Failed { error: String, retry_in: Option<Span> },
+    Failed {
+        error: String,
+        retry_in: Option<Span>,
+    },
 }
 
 impl Store {
@@ -84,14 +91,17 @@ impl Store {
 impl Batch {
     /// Readies the retries that have come, and what a dead process had leased.
     pub async fn release_due(&mut self) -> Result<()> {
-        let update = sqlx::query("UPDATE outbox SET ready = 1, due_at = NULL, lease = NULL WHERE due_at <= $1");
+        let update =
+            sqlx::query("UPDATE outbox SET ready = 1, due_at = NULL, lease = NULL WHERE due_at <= $1");
         update.bind(self.now.0).execute(self.sql().await?).await?;
         Ok(())
     }
 
     /// Leases up to `count` rows of a lane that has no pace, in order.
     pub async fn claim(&mut self, lane: &str, count: usize, term: Span) -> Result<Vec<Claim>> {
-        let sql = format!("{SELECT} WHERE ready = 1 AND lane = $1 ORDER BY rank, agent_id, approval_number LIMIT $2");
+        let sql = format!(
+            "{SELECT} WHERE ready = 1 AND lane = $1 ORDER BY rank, agent_id, approval_number LIMIT $2"
+        );
         let query = rows::bind_all(sql, [lane.to_owned().into(), (count as i64).into()]);
         let mut claims = Vec::new();
         for row in query.fetch_all(self.sql().await?).await? {
@@ -101,7 +111,13 @@ impl Batch {
     }
 
     /// Leases as many rows, up to `count`, as the pace allows. Within the first rank, agents take turns.
-    pub async fn claim_paced(&mut self, lane: &str, count: usize, term: Span, pace: Pace) -> Result<Vec<Claim>> {
+    pub async fn claim_paced(
+        &mut self,
+        lane: &str,
+        count: usize,
+        term: Span,
+        pace: Pace,
+    ) -> Result<Vec<Claim>> {
         let query = sqlx::query_as("SELECT booked_until, last_agent FROM lanes WHERE lane = $1");
         let booking: Option<(i64, String)> = query.bind(lane).fetch_optional(self.sql().await?).await?;
         let (mut booked_until, mut last_agent) = booking.unwrap_or_default();
@@ -148,7 +164,8 @@ impl Batch {
     async fn lease(&mut self, entry: Entry, term: Span) -> Result<Claim> {
         let lease = Uuid::new_v4().simple().to_string();
         let sql = format!("UPDATE outbox SET ready = 0, lease = $5, due_at = $6 WHERE {AT_ADDRESS}");
-        let cells = entry.address.cells().into_iter().chain([lease.clone().into(), (self.now + term).0.into()]);
+        let cells =
+            entry.address.cells().into_iter().chain([lease.clone().into(), (self.now + term).0.into()]);
         rows::bind_all(sql, cells).execute(&mut self.connection).await?;
         Ok(Claim { entry, lease })
     }
@@ -167,17 +184,22 @@ impl Batch {
     pub async fn settle(&mut self, claim: &Claim, settlement: &Settlement) -> Result<()> {
         let Entry { address, agent, attempts, .. } = &claim.entry;
         match settlement {
-            Settlement::Moot => self.update_claimed(claim, "lease = NULL, due_at = NULL", Vec::new()).await.map(drop),
+            Settlement::Moot => {
+                self.update_claimed(claim, "lease = NULL, due_at = NULL", Vec::new()).await.map(drop)
+            }
             Settlement::Failed { error, retry_in } => {
                 let due_at = Cell::Number(retry_in.map(|pause| (self.now + pause).0));
                 let changes = "lease = NULL, attempts = attempts + 1, error = $6, due_at = $7";
-                self.update_claimed(claim, changes, vec![error.replace('\0', "").into(), due_at]).await.map(drop)
+                self.update_claimed(claim, changes, vec![error.replace('\0', "").into(), due_at])
+                    .await
+                    .map(drop)
             }
             Settlement::Sent { reference, url, shown } => {
                 let changes = "lease = NULL, due_at = NULL, error = NULL, reference = $6, url = COALESCE($7, url), \
                                ready = CASE WHEN wanted > $8 THEN 1 ELSE 0 END, attempts = $9";
                 let attempts = if address.parcel == Parcel::Webhook { attempts + 1 } else { 0 };
-                let cells = vec![reference.clone().into(), Cell::Text(url.clone()), (*shown).into(), attempts.into()];
+                let cells =
+                    vec![reference.clone().into(), Cell::Text(url.clone()), (*shown).into(), attempts.into()];
                 let was_held = self.update_claimed(claim, changes, cells).await?;
                 if address.parcel != Parcel::Card || claim.entry.reference.is_some() {
                     Ok(())

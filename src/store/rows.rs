@@ -29,10 +29,7 @@ impl From<String> for Cell {
     }
 }
 
-pub fn bind_all(
-    sql: String,
-    cells: impl IntoIterator<Item = Cell>,
-) -> Query<'static, Any, AnyArguments> {
+pub fn bind_all(sql: String, cells: impl IntoIterator<Item = Cell>) -> Query<'static, Any, AnyArguments> {
     // Callers build `sql` from their own words and placeholders; every value is a cell.
     cells.into_iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, cell| match cell {
         Cell::Number(number) => query.bind(number),

@@ -75,8 +75,9 @@ impl<I: Send + Sync, T: Send> Job for Command<I, T> {
     }
 
     fn finish(self: Box<Self>, committed: Result<()>) {
+        let Self { reply, output, .. } = *self;
         // A caller that has gone needs no reply.
-        let _ = self.reply.send(committed.and_then(|()| self.output.ok_or(StoreError::Late)));
+        let _ = reply.send(committed.and_then(|()| output.ok_or(StoreError::Late)));
     }
 }
 
@@ -100,7 +101,8 @@ impl Store {
         }
         let (reply, replied) = oneshot::channel();
         let fate = Arc::new(OnceLock::new());
-        let command = Command { input, apply, lookups: haste.lookups, fate: fate.clone(), output: None, reply };
+        let command =
+            Command { input, apply, lookups: haste.lookups, fate: fate.clone(), output: None, reply };
         let closed = || StoreError::Broken("the relay is stopping".to_owned());
         let mut done = std::pin::pin!(async {
             self.commands.send(Order::Run(Box::new(command))).await.map_err(|_| closed())?;
@@ -190,7 +192,8 @@ impl Writer {
 
     async fn attempt(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<(), Setback> {
         let too_slow = |_| Setback::Database(StoreError::Timeout);
-        let mut batch = timeout(PATIENCE, self.begin()).await.map_err(too_slow)?.map_err(Setback::Database)?;
+        let mut batch =
+            timeout(PATIENCE, self.begin()).await.map_err(too_slow)?.map_err(Setback::Database)?;
         let work = async {
             batch.prefetch(jobs.iter().flat_map(|job| job.lookups()).cloned().collect()).await?;
             for job in jobs.iter_mut() {

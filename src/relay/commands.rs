@@ -1,0 +1,110 @@
+//! What can be done to a request that exists.
+
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::commit::commit;
+use super::submit::key_digest;
+use super::{Relay, RelayError, Result};
+use crate::approval::{Approval, Ballot, Command, DecidedBy, Person, Refusal, Report, Via};
+use crate::history::Event;
+use crate::principal::Principal;
+use crate::store::{self, Batch, Haste, Locator};
+
+struct Order {
+    locator: Locator,
+    /// The request must be this agent's.
+    agent: Option<Uuid>,
+    command: Command,
+}
+
+impl Relay {
+    /// Counts a review, or records why not. One that has not reached the writer by `start_by` is dropped,
+    /// with `StoreError::Late`.
+    pub async fn review(&self, id: Uuid, ballot: Ballot, start_by: Option<Instant>) -> Result<Approval> {
+        let order = Order { locator: Locator::Id(id), agent: None, command: Command::Review(ballot.into()) };
+        self.carry_out(order, start_by).await
+    }
+
+    /// Records that someone was refused before they could give a verdict.
+    pub async fn turn_away(&self, approval: &Approval, who: &Person, via: Via, why: &Refusal) -> Result<()> {
+        let event = Event::turned_away(approval, who, via, why);
+        let record = self.store().write(event, |batch, event| {
+            batch.append(event.clone());
+            Box::pin(async { Ok(()) })
+        });
+        Ok(record.await?)
+    }
+
+    pub async fn cancel(&self, agent: &Principal, id: Uuid, note: Option<String>) -> Result<Approval> {
+        self.as_agent(agent, id, Command::Cancel { by: DecidedBy::Agent, note }).await
+    }
+
+    pub async fn consume(
+        &self,
+        agent: &Principal,
+        id: Uuid,
+        fingerprint: Option<String>,
+        key: Option<&str>,
+    ) -> Result<Approval> {
+        let key = key.map(|key| key_digest(agent.id, key));
+        self.as_agent(agent, id, Command::Consume { fingerprint, key }).await
+    }
+
+    pub async fn claim(&self, agent: &Principal, id: Uuid, key: Option<&str>) -> Result<Approval> {
+        self.as_agent(agent, id, Command::Claim { key: key.map(|key| key_digest(agent.id, key)) }).await
+    }
+
+    pub async fn report(&self, agent: &Principal, id: Uuid, report: Report) -> Result<Approval> {
+        self.as_agent(agent, id, Command::Report(report)).await
+    }
+
+    /// For whoever holds the secret key.
+    pub async fn as_operator(&self, locator: Locator, command: Command) -> Result<Approval> {
+        self.carry_out(Order { locator, agent: None, command }, None).await
+    }
+
+    async fn as_agent(&self, agent: &Principal, id: Uuid, command: Command) -> Result<Approval> {
+        self.carry_out(Order { locator: Locator::Id(id), agent: Some(agent.id), command }, None).await
+    }
+
+    async fn carry_out(&self, order: Order, start_by: Option<Instant>) -> Result<Approval> {
+        let haste = Haste { start_by, ..Haste::default() };
+        let done = self.store().write_with(haste, order, |batch, order| {
+            Box::pin(async move {
+                match batch.approval(order.locator).await? {
+                    Some(approval) if order.agent.is_none_or(|agent| agent == approval.agent.id) => {
+                        apply(batch, approval, &order.command).await
+                    }
+                    _ => Ok(Err(RelayError::NotFound)),
+                }
+            })
+        });
+        done.await?
+    }
+}
+
+/// A deadline that has passed ends the request first, whether or not a timer has run.
+pub(super) async fn apply(
+    batch: &mut Batch,
+    mut approval: Approval,
+    command: &Command,
+) -> store::Result<Result<Approval>> {
+    let due = approval.tick(batch.now);
+    commit(batch, &mut approval, &due).await?;
+    match approval.apply(command, batch.now) {
+        Ok(changes) => {
+            commit(batch, &mut approval, &changes).await?;
+            Ok(Ok(approval))
+        }
+        Err(refusal) => {
+            // A slip in the form is the reviewer's to mend, and no event.
+            if let Command::Review(ballot) = command
+                && !matches!(refusal, Refusal::Invalid(_) | Refusal::NoteRequired)
+            {
+                batch.append(Event::of_refusal(&approval, ballot, &refusal));
+            }
+            Ok(Err(RelayError::Refused(refusal, approval.into())))
+        }
+    }
+}

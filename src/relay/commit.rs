@@ -1,0 +1,108 @@
+//! Stores a change to a request together with its events and the messages that it causes.
+
+use super::submit::{RAN, REJECTED};
+use super::webhooks;
+use crate::approval::policy::DIRECT_MESSAGES;
+use crate::approval::{Approval, Change, Status};
+use crate::history::{Event, Mark, receipt};
+use crate::store::{Address, Batch, Parcel, Rank, Result};
+
+/// `approval` is the record after `changes`, which came from one transition.
+pub(super) async fn commit(batch: &mut Batch, approval: &mut Approval, changes: &[Change]) -> Result<()> {
+    let Some((&last, earlier)) = changes.split_last() else { return Ok(()) };
+    approval.version += 1;
+    for &change in earlier {
+        batch.append(Event::of_change(approval, change));
+    }
+    let record = Some(Mark { version: approval.version, digest: approval.digest() });
+    batch.append(Event { record, ..Event::of_change(approval, last) });
+
+    let (is_new, has_ended) = (changes.contains(&Change::Created), changes.contains(&Change::Ended));
+    if has_ended {
+        let receipt = receipt::sign(approval, batch.head.point(), batch.keys());
+        approval.decision.iter_mut().for_each(|decision| decision.receipt.clone_from(&receipt));
+    }
+    if is_new {
+        batch.insert_approval(approval);
+    } else {
+        batch.update_approval(approval).await?;
+    }
+    if is_new != has_ended
+        && let Some(account) = batch.account(approval.agent.id).await?
+    {
+        account.pending += if is_new { 1 } else { -1 };
+    }
+    if has_ended {
+        webhooks::enqueue(batch, approval).await?;
+    }
+    remember_call(batch, approval, last);
+    // What a rule decided has no card.
+    if approval.terms.approvals > 0 {
+        tell_reviewers(batch, approval, changes).await?;
+    }
+    Ok(())
+}
+
+fn remember_call(batch: &mut Batch, approval: &Approval, change: Change) {
+    let prefix = match change {
+        Change::Consumed => RAN,
+        Change::Ended if approval.status == Status::Rejected && approval.deciding_review().is_some() => {
+            REJECTED
+        }
+        _ => return,
+    };
+    if let Some(digest) = &approval.call_digest {
+        batch.file_under(format!("{prefix}{digest}"), approval.number);
+    }
+}
+
+async fn tell_reviewers(batch: &mut Batch, approval: &Approval, changes: &[Change]) -> Result<()> {
+    let (number, terms) = (approval.number, &approval.terms);
+    let mut refresh = None;
+    for change in changes {
+        match change {
+            Change::Created => queue_card(batch, approval, &terms.channel, "first"),
+            Change::Reminded => reply_to_cards(batch, approval, Parcel::Reminder).await?,
+            Change::Escalated => {
+                reply_to_cards(batch, approval, Parcel::Escalation).await?;
+                let channel = terms.escalate.as_ref().and_then(|escalation| escalation.channel.as_ref());
+                queue_card(batch, approval, channel.unwrap_or(&terms.channel), "escalated");
+                refresh = Some(Rank::Verdict);
+            }
+            Change::Reviewed => refresh = Some(Rank::Verdict),
+            Change::Ended => {
+                batch.withdraw_unposted(number).await?;
+                refresh = Some(Rank::Verdict);
+            }
+            Change::Consumed | Change::Reported | Change::Voided | Change::Erased => {
+                refresh = Some(Rank::Afterword)
+            }
+            Change::Claimed => {}
+        }
+    }
+    match refresh {
+        Some(rank) => batch.refresh_cards(number, approval.version, rank).await,
+        None => Ok(()),
+    }
+}
+
+/// A place that already has its card gets no second one. `round` tells one listing of the recipients of
+/// direct messages from the next.
+fn queue_card(batch: &mut Batch, approval: &Approval, channel: &str, round: &str) {
+    let address = if channel == DIRECT_MESSAGES {
+        Address::new(approval.number, Parcel::Direct, round)
+    } else {
+        Address::new(approval.number, Parcel::Card, channel)
+    };
+    batch.enqueue(&address, channel, approval.request.priority.into(), approval.agent.id);
+}
+
+async fn reply_to_cards(batch: &mut Batch, approval: &Approval, parcel: Parcel) -> Result<()> {
+    for card in batch.outbox_of(approval.number).await? {
+        if card.address.parcel == Parcel::Card && card.address.copy.is_empty() {
+            let address = Address { parcel, ..card.address };
+            batch.enqueue(&address, &card.lane, approval.request.priority.into(), approval.agent.id);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,34 @@
+//! Why a use case did nothing. Each door puts it in its own shape.
+
+use uuid::Uuid;
+
+use crate::approval::{Approval, Refusal};
+use crate::json::Invalid;
+use crate::store::StoreError;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum RelayError {
+    #[error("the token is missing, unknown, expired or revoked")]
+    Unauthorized,
+    #[error("there is no such request")]
+    NotFound,
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("the request is too long for a reviewer to read whole: shorten it, or link to the rest")]
+    TooLarge,
+    #[error("the rule \"{0}\" needs several people, and a question takes one answer")]
+    QuestionNeedsQuorum(String),
+    #[error("this Idempotency-Key was used for other content, by request {0}")]
+    IdempotencyConflict(Uuid),
+    #[error("this agent creates more than {0} requests a second (limits.creates_per_second)")]
+    TooFast(u32),
+    #[error("this agent already has {0} requests pending (limits.pending_per_agent)")]
+    TooManyPending(u32),
+    #[error("too many calls are waiting already ({0})")]
+    TooManyWaiters(&'static str),
+    /// With the record as it stands, so that a door can say who decided.
+    #[error("{0}")]
+    Refused(Refusal, Box<Approval>),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}

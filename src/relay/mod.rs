@@ -1,0 +1,87 @@
+//! The use cases that every door calls.
+
+mod commands;
+mod commit;
+mod error;
+mod progress;
+mod rate;
+mod rules;
+mod submit;
+mod timers;
+mod tokens;
+mod waiters;
+mod webhooks;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use self::error::RelayError;
+pub use self::progress::Progress;
+pub use self::submit::{Submission, Submitted};
+pub use self::tokens::{Issued, NewToken, Rotation};
+pub use self::webhooks::{Webhook, webhook_lane};
+use crate::approval::policy::Policy;
+use crate::approval::{Approval, Request};
+use crate::settings::{Limits, Settings};
+use crate::store::{Location, Locator, Missing, Store};
+use crate::webhook::Sender;
+
+pub type Result<T, E = RelayError> = std::result::Result<T, E>;
+
+#[derive(Clone)]
+pub struct Relay(Arc<Inner>);
+
+struct Inner {
+    store: Store,
+    sender: Sender,
+    limits: Limits,
+    /// Absent in a command that takes no requests.
+    intake: Mutex<Option<Intake>>,
+    rates: Mutex<rate::Rates>,
+    waiters: waiters::Waiters,
+    callers: Mutex<tokens::Callers>,
+}
+
+/// What decides whether, and on what terms, a new request is taken.
+#[derive(Clone)]
+pub struct Intake {
+    pub policy: Arc<Policy>,
+    /// Whether the chat platform can show a request whole, with these argument keys hidden.
+    pub fits_form: fn(&Request, &[String]) -> bool,
+}
+
+impl Relay {
+    pub async fn open(settings: &Settings, missing: Missing) -> anyhow::Result<Self> {
+        let location = Location {
+            data_dir: &settings.data_dir,
+            database_url: settings.database_url.as_ref(),
+            secret_key: settings.secret_key.as_ref(),
+        };
+        Ok(Self(Arc::new(Inner {
+            sender: Sender::new(settings.webhook_allow.clone())?,
+            store: Store::open(location, missing).await?,
+            limits: settings.limits,
+            intake: Mutex::default(),
+            rates: Mutex::default(),
+            waiters: waiters::Waiters::default(),
+            callers: Mutex::default(),
+        })))
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    pub fn sender(&self) -> &Sender {
+        &self.0.sender
+    }
+
+    /// Whoever made it: the door checks that its caller may see it.
+    pub async fn approval(&self, locator: Locator) -> Result<Approval> {
+        self.store().approval(locator).await?.ok_or(RelayError::NotFound)
+    }
+}
+
+/// What these locks guard is whole between any two statements, so a panic cannot spoil it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

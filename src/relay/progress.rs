@@ -1,0 +1,104 @@
+//! How a request's cards and webhook stand, so that it shows why it waits.
+
+use serde::Serialize;
+
+use super::{Relay, Result};
+use crate::approval::Approval;
+use crate::approval::policy::DIRECT_MESSAGES;
+use crate::principal::Principal;
+use crate::store::{Entry, Parcel};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Progress {
+    pub cards: Vec<CardProgress>,
+    pub webhook: Option<WebhookProgress>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CardProgress {
+    pub platform: &'static str,
+    pub place: String,
+    pub state: &'static str,
+    pub url: Option<String>,
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct WebhookProgress {
+    pub state: &'static str,
+    pub attempts: i64,
+    pub error: Option<String>,
+}
+
+impl Progress {
+    /// Of a request that was created just now, which needs no query.
+    pub fn at_start(approval: &Approval, agent: &Principal, platform: &'static str) -> Self {
+        let place = approval.terms.channel.clone();
+        let card = CardProgress { platform, place, state: "queued", url: None, error: None };
+        let cards = approval.is_pending().then_some(card).into_iter().collect();
+        Self { cards, webhook: WebhookProgress::expected(approval, agent) }
+    }
+}
+
+impl CardProgress {
+    fn of(entry: &Entry, platform: &'static str) -> Option<Self> {
+        let address = &entry.address;
+        let (place, is_posted) = match address.parcel {
+            Parcel::Card if address.copy.is_empty() => (address.place.as_str(), entry.reference.is_some()),
+            Parcel::Direct => (DIRECT_MESSAGES, false),
+            _ => return None,
+        };
+        let state = match entry.error {
+            Some(_) => "failing",
+            None if is_posted => "posted",
+            None if entry.is_owed => "queued",
+            None => return None,
+        };
+        let (url, error) = (entry.url.clone(), entry.error.clone());
+        Some(Self { platform, place: place.to_owned(), state, url, error })
+    }
+}
+
+impl WebhookProgress {
+    pub fn of(entry: &Entry) -> Self {
+        let state = match (entry.is_owed, &entry.error) {
+            (true, None) => "waiting",
+            (true, Some(_)) => "retrying",
+            (false, None) if entry.reference.is_some() => "delivered",
+            (false, _) => "failed",
+        };
+        Self { state, attempts: entry.attempts, error: entry.error.clone() }
+    }
+
+    fn expected(approval: &Approval, reader: &Principal) -> Option<Self> {
+        let by_token = reader.id == approval.agent.id && reader.callback.is_some();
+        (approval.callback.is_some() || by_token).then_some(Self {
+            state: "waiting",
+            attempts: 0,
+            error: None,
+        })
+    }
+}
+
+impl Relay {
+    /// One for each of `approvals`, in order.
+    pub async fn progress(
+        &self,
+        approvals: &[Approval],
+        reader: &Principal,
+        platform: &'static str,
+    ) -> Result<Vec<Progress>> {
+        let numbers: Vec<i64> = approvals.iter().map(|approval| approval.number).collect();
+        let outbox = self.store().outbox_of(&numbers).await?;
+        let of = |approval: &Approval| {
+            let entries = || outbox.iter().filter(|entry| entry.address.number == approval.number);
+            let sent = entries().find(|entry| entry.address.parcel == Parcel::Webhook);
+            let expected = || WebhookProgress::expected(approval, reader).filter(|_| approval.is_pending());
+            Progress {
+                cards: entries().filter_map(|entry| CardProgress::of(entry, platform)).collect(),
+                webhook: sent.map(WebhookProgress::of).or_else(expected),
+            }
+        };
+        Ok(approvals.iter().map(of).collect())
+    }
+}

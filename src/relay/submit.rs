@@ -1,0 +1,193 @@
+//! Takes a new request, or recognises a repeat of one.
+
+use uuid::Uuid;
+
+use super::commit::commit;
+use super::{Intake, Relay, RelayError, Result, lock};
+use crate::approval::policy::{Route, Ruling};
+use crate::approval::{Approval, Dialect, Earlier, Opening, Request, sha256};
+use crate::json::{Invalid, Json};
+use crate::keys::Purpose;
+use crate::principal::Principal;
+use crate::store::{self, Batch, Haste, StoreError};
+use crate::time::Span;
+
+/// Prefixes that file a call's digest under its latest use, and its latest rejection by a person.
+pub(super) const RAN: &str = "ran:";
+pub(super) const REJECTED: &str = "rejected:";
+
+/// For how long a model that repeats a rejected call is refused without asking anyone.
+const REJECTION_MEMORY: Span = Span::minutes(10);
+
+pub struct Submission {
+    pub request: Request,
+    pub callback_url: Option<String>,
+    /// The idempotency key, as the agent sent it.
+    pub key: Option<String>,
+}
+
+pub struct Submitted {
+    pub approval: Approval,
+    pub is_new: bool,
+}
+
+/// All the work that needs no lock.
+struct Draft {
+    opening: Opening,
+    callback: Option<String>,
+    request_key: Option<String>,
+    /// Under each secret key, newest first.
+    content_digests: Vec<String>,
+    call_digests: Vec<String>,
+    /// Why the present settings refuse it. A repeat is answered all the same.
+    objection: Option<RelayError>,
+    pending_limit: u32,
+}
+
+/// Unkeyed, so that it outlives every secret key. The record that it finds is sealed.
+pub(super) fn key_digest(agent: Uuid, key: &str) -> String {
+    sha256(&["signoff-idempotency-v1", &agent.to_string(), key])
+}
+
+impl Relay {
+    pub async fn submit(&self, agent: &Principal, submission: Submission) -> Result<Submitted> {
+        submission.request.check()?;
+        let rate = self.0.limits.creates_per_second;
+        if !lock(&self.0.rates).take(agent.id, rate, std::time::Instant::now()) {
+            return Err(RelayError::TooFast(rate));
+        }
+        let draft = self.draft(agent, submission)?;
+        if let (Some(objection), None) = (&draft.objection, &draft.request_key) {
+            return Err(objection.clone());
+        }
+        let calls = [RAN, REJECTED].into_iter().flat_map(|prefix| draft.call_lookups(prefix));
+        let haste = Haste { lookups: calls.chain(draft.request_key.clone()).collect(), start_by: None };
+        self.store().write_with(haste, draft, |batch, draft| Box::pin(take(batch, draft))).await?
+    }
+
+    fn draft(&self, agent: &Principal, submission: Submission) -> Result<Draft> {
+        let Submission { request, callback_url, key } = submission;
+        let no_rules = || StoreError::Broken("no rules are loaded".to_owned());
+        let intake = lock(&self.0.intake).clone().ok_or_else(no_rules)?;
+        let (keys, id) = (self.store().keys(), Uuid::now_v7());
+        let canonical = request.canonical();
+        let salt = hex::encode(rand::random::<[u8; 16]>());
+        let content =
+            || format!("{}\n{canonical}\n{}", agent.id, callback_url.as_deref().unwrap_or_default());
+        let content_digests = key.iter().flat_map(|_| keys.all_seals(Purpose::Content, &content())).collect();
+        let call_digests = request.tool.iter().flat_map(|tool| {
+            let call = Json::of(&(agent.id, &request.server, tool, &request.arguments));
+            keys.all_seals(Purpose::Call, &call.canonical())
+        });
+        let call_digests = call_digests.collect();
+        let opening = Opening {
+            id,
+            agent: agent.as_agent(),
+            fingerprint: Request::fingerprint(&canonical, &salt, agent.id),
+            salt,
+            route: intake.policy.route(&agent.name, &request),
+            request,
+        };
+        Ok(Draft {
+            objection: self.check(&opening, callback_url.as_deref(), &intake).err(),
+            opening,
+            callback: callback_url.map(|url| keys.encrypt(id, &url)),
+            request_key: key.map(|key| key_digest(agent.id, &key)),
+            content_digests,
+            call_digests,
+            pending_limit: self.0.limits.pending_per_agent,
+        })
+    }
+
+    fn check(&self, opening: &Opening, callback_url: Option<&str>, intake: &Intake) -> Result<()> {
+        if let Some(url) = callback_url {
+            self.sender().check_url(url).map_err(|problem| Invalid::at("callback_url", problem))?;
+        }
+        let Route { terms, ruling, .. } = &opening.route;
+        if *ruling != Ruling::Review {
+            return Ok(());
+        }
+        if opening.request.question.is_some() && terms.approvals > 1 {
+            return Err(RelayError::QuestionNeedsQuorum(terms.rule.clone()));
+        }
+        if (intake.fits_form)(&opening.request, &terms.hide) { Ok(()) } else { Err(RelayError::TooLarge) }
+    }
+}
+
+impl Draft {
+    /// What there is to find out about earlier requests for the same call, if anything.
+    fn call_lookups(&self, prefix: &str) -> Vec<String> {
+        let Opening { request, route, .. } = &self.opening;
+        let matters = match prefix {
+            RAN => route.ruling == Ruling::Review,
+            _ => request.dialect == Dialect::Aap && !matches!(route.ruling, Ruling::Reject { .. }),
+        };
+        self.call_digests.iter().filter(|_| matters).map(|digest| format!("{prefix}{digest}")).collect()
+    }
+
+    async fn same_call(&self, batch: &mut Batch, prefix: &str) -> store::Result<Option<Approval>> {
+        for digest in self.call_lookups(prefix) {
+            if let Some(earlier) = batch.look_up(&digest).await?
+                && earlier.call_digest.as_ref().is_some_and(|digest| self.call_digests.contains(digest))
+            {
+                return Ok(Some(earlier));
+            }
+        }
+        Ok(None)
+    }
+
+    fn repeat_of(&self, first: Approval) -> Result<Submitted> {
+        let is_same = first.request_key == self.request_key
+            && first.content_digest.as_ref().is_some_and(|digest| self.content_digests.contains(digest));
+        if is_same {
+            Ok(Submitted { approval: first, is_new: false })
+        } else {
+            Err(RelayError::IdempotencyConflict(first.id))
+        }
+    }
+}
+
+async fn take(batch: &mut Batch, draft: &Draft) -> store::Result<Result<Submitted>> {
+    // The token was checked against a cache; a revocation that has just cancelled everything must hold.
+    let account = batch.account(draft.opening.agent.id).await?;
+    let Some(pending) = account.filter(|it| it.principal.revoked_at.is_none()).map(|it| it.pending) else {
+        return Ok(Err(RelayError::Unauthorized));
+    };
+    if let Some(key) = &draft.request_key
+        && let Some(first) = batch.look_up(key).await?
+    {
+        return Ok(draft.repeat_of(first));
+    }
+    if let Some(objection) = &draft.objection {
+        return Ok(Err(objection.clone()));
+    }
+
+    let mut opening = draft.opening.clone();
+    if let Some(rejected) = draft.same_call(batch, REJECTED).await?
+        && rejected.deciding_review().is_some_and(|review| batch.now < review.at + REJECTION_MEMORY)
+    {
+        opening.route.ruling = Ruling::Reject { note: repeated_rejection(&rejected) };
+        opening.route.terms.approvals = 0;
+    }
+    if opening.route.ruling == Ruling::Review && pending >= draft.pending_limit.into() {
+        return Ok(Err(RelayError::TooManyPending(draft.pending_limit)));
+    }
+
+    let (mut approval, changes) = Approval::open(opening, batch.head.number + 1, batch.now);
+    approval.callback.clone_from(&draft.callback);
+    approval.request_key.clone_from(&draft.request_key);
+    approval.content_digest = draft.content_digests.first().cloned();
+    approval.call_digest = draft.call_digests.first().cloned();
+    let ran = draft.same_call(batch, RAN).await?;
+    approval.ran_before = ran.and_then(|ran| Some(Earlier { number: ran.number, at: ran.consumed?.at }));
+    commit(batch, &mut approval, &changes).await?;
+    if let Some(key) = &draft.request_key {
+        batch.file_under(key.clone(), approval.number);
+    }
+    Ok(Ok(Submitted { approval, is_new: true }))
+}
+
+fn repeated_rejection(first: &Approval) -> String {
+    let reason = first.decision_note().map_or(".".to_owned(), |note| format!(": {note}"));
+    format!("A person rejected this same call in request #{} ({}){reason}", first.number, first.id)
+}

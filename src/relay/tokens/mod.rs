@@ -1,0 +1,49 @@
+//! Tokens: who holds one, and how they are made, rotated and revoked.
+
+mod issue;
+mod revoke;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use self::issue::{Issued, NewToken, Rotation};
+use super::{Relay, RelayError, Result, lock};
+use crate::keys::Purpose;
+use crate::principal::Principal;
+
+/// How long a change that another process made to a token can go unseen.
+const FRESH_FOR: Duration = Duration::from_secs(1);
+const TIDY_AT: usize = 10_000;
+
+/// Recent callers by their token's digest, with when each was read.
+pub type Callers = HashMap<String, (Instant, Arc<Principal>)>;
+
+impl Relay {
+    pub async fn authenticate(&self, token: &str) -> Result<Arc<Principal>> {
+        let digests = self.store().keys().all_seals(Purpose::Token, token);
+        let known = lock(&self.0.callers).get(&digests[0]).cloned();
+        let principal = match known.filter(|(read_at, _)| read_at.elapsed() < FRESH_FOR) {
+            Some((_, principal)) => principal,
+            None => {
+                let read_at = Instant::now();
+                let holder = self.store().token_holder(&digests).await?;
+                let principal = Arc::new(holder.ok_or(RelayError::Unauthorized)?);
+                let mut callers = lock(&self.0.callers);
+                if callers.len() > TIDY_AT {
+                    callers.clear();
+                }
+                callers.insert(digests[0].clone(), (read_at, principal.clone()));
+                principal
+            }
+        };
+        let now = self.store().now();
+        let is_accepted = digests.iter().any(|digest| principal.accepts(digest, now));
+        is_accepted.then_some(principal).ok_or(RelayError::Unauthorized)
+    }
+
+    /// Makes a change to a token hold at once in this process.
+    pub(super) fn forget_callers(&self) {
+        lock(&self.0.callers).clear();
+    }
+}

@@ -1,0 +1,63 @@
+//! Ends a token for good, with whatever it has pending.
+
+use anyhow::Context;
+use uuid::Uuid;
+
+use crate::approval::{Command, DecidedBy};
+use crate::history::Kind;
+use crate::relay::commands::apply;
+use crate::relay::{Relay, Result};
+use crate::store::{self, Batch, Locator};
+
+/// Few enough that a press waits little behind them.
+const CANCELS_AT_ONCE: usize = 100;
+
+impl Relay {
+    /// A provisioner's instances go with it. Returns how many requests were cancelled.
+    pub async fn revoke_named(&self, name: &str) -> anyhow::Result<usize> {
+        let found = self.store().write(name.to_owned(), |batch, name| Box::pin(batch.principal_named(name)));
+        let id = found.await?.context("no token has that name: see `signoff token list`")?.id;
+        let mut cancelled = self.revoke(id).await?;
+        for principal in self.store().principals().await? {
+            if principal.instance.is_some_and(|instance| instance.provisioner == id) {
+                cancelled += self.revoke(principal.id).await?;
+            }
+        }
+        Ok(cancelled)
+    }
+
+    /// Repeatable, and a repeat finishes what an interrupted one left.
+    pub async fn revoke(&self, id: Uuid) -> Result<usize> {
+        let mut total = 0;
+        loop {
+            let cancelled = self.store().write(id, |batch, &id| Box::pin(revoke_some(batch, id))).await?;
+            self.forget_callers();
+            total += cancelled;
+            if cancelled < CANCELS_AT_ONCE {
+                return Ok(total);
+            }
+        }
+    }
+}
+
+async fn revoke_some(batch: &mut Batch, id: Uuid) -> store::Result<usize> {
+    let live = batch.account(id).await?.filter(|account| account.principal.revoked_at.is_none());
+    if let Some(mut principal) = live.map(|account| (*account.principal).clone()) {
+        principal.revoked_at = Some(batch.now);
+        batch.save_principal(&mut principal, Kind::TokenRevoked).await?;
+    }
+    let note = Some("The agent's token was revoked.".to_owned());
+    let (cancel, mut count) = (Command::Cancel { by: DecidedBy::Operator, note }, 0);
+    for number in batch.pending_of(id, CANCELS_AT_ONCE as i64).await? {
+        // The sealed record decides. One that cannot be read can never be approved, and must not stop the rest.
+        if let Ok(Some(approval)) = batch.approval(Locator::Number(number)).await
+            && approval.is_pending()
+            && approval.agent.id == id
+        {
+            // Refused only if its deadline ended it first.
+            apply(batch, approval, &cancel).await?.ok();
+            count += 1;
+        }
+    }
+    Ok(count)
+}

@@ -1,0 +1,119 @@
+//! Long polls. They wait in memory, and one sweep of the history wakes them, whichever process wrote.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::{Relay, RelayError, Result, lock};
+use crate::approval::Approval;
+use crate::store::{self, Locator};
+
+const SWEEP: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub struct Waiters {
+    room: Mutex<Room>,
+    /// Every request's signal is its child.
+    stopping: CancellationToken,
+}
+
+#[derive(Default)]
+struct Room {
+    by_request: HashMap<Uuid, (CancellationToken, u32)>,
+    by_caller: HashMap<Uuid, u32>,
+    total: u32,
+}
+
+/// Given up when dropped, which is also what happens when the caller hangs up.
+struct Seat<'a> {
+    room: &'a Mutex<Room>,
+    caller: Uuid,
+    request: Uuid,
+    ended: CancellationToken,
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        let mut room = lock(self.room);
+        room.total -= 1;
+        if *room.by_caller.entry(self.caller).and_modify(|count| *count -= 1).or_default() == 0 {
+            room.by_caller.remove(&self.caller);
+        }
+        if room.by_request.entry(self.request).and_modify(|(_, count)| *count -= 1).or_default().1 == 0 {
+            room.by_request.remove(&self.request);
+        }
+    }
+}
+
+impl Relay {
+    /// Returns a pending request as soon as it ends, or as it stands after `patience`.
+    pub async fn wait(&self, caller: Uuid, approval: Approval, patience: Duration) -> Result<Approval> {
+        if !approval.is_pending() || patience.is_zero() {
+            return Ok(approval);
+        }
+        // Its content may be large, and thousands wait at once.
+        let id = { approval }.id;
+        let seat = self.seat(caller, id)?;
+        // An ending just before the seat was taken would wake no one.
+        if self.store().is_pending(id).await? {
+            timeout(patience, seat.ended.cancelled()).await.ok();
+        }
+        drop(seat);
+        self.approval(Locator::Id(id)).await
+    }
+
+    fn seat(&self, caller: Uuid, request: Uuid) -> Result<Seat<'_>> {
+        let (waiters, limits) = (&self.0.waiters, self.0.limits);
+        let mut room = lock(&waiters.room);
+        if room.total >= limits.waiters {
+            return Err(RelayError::TooManyWaiters("limits.waiters"));
+        }
+        let own = room.by_caller.entry(caller).or_default();
+        if *own >= limits.waiters_per_agent {
+            return Err(RelayError::TooManyWaiters("limits.waiters_per_agent"));
+        }
+        *own += 1;
+        room.total += 1;
+        let (ended, count) =
+            room.by_request.entry(request).or_insert_with(|| (waiters.stopping.child_token(), 0));
+        *count += 1;
+        Ok(Seat { room: &waiters.room, caller, request, ended: ended.clone() })
+    }
+
+    pub fn waiting(&self) -> u32 {
+        lock(&self.0.waiters.room).total
+    }
+
+    /// Wakes waiters until `stop`, and then releases them all. Call it before anyone can wait.
+    pub async fn watch_endings(&self, stop: CancellationToken) -> Result<impl Future<Output = ()> + use<>> {
+        let (relay, mut seen) = (self.clone(), self.store().head().await?.seq);
+        Ok(async move {
+            let sweeps = async {
+                loop {
+                    timeout(SWEEP, relay.store().hints().ended.notified()).await.ok();
+                    match relay.sweep(seen).await {
+                        Ok(through) => seen = through,
+                        Err(error) => tracing::debug!(%error, "cannot look for endings"),
+                    }
+                }
+            };
+            stop.run_until_cancelled(sweeps).await;
+            relay.0.waiters.stopping.cancel();
+        })
+    }
+
+    async fn sweep(&self, seen: i64) -> store::Result<i64> {
+        let head = self.store().head().await?.seq;
+        // Whoever sits down after this check reads a state at least as new as `head`.
+        if head > seen && self.waiting() > 0 {
+            let ended = self.store().ended_between(seen, head).await?;
+            let room = lock(&self.0.waiters.room);
+            ended.iter().filter_map(|id| room.by_request.get(id)).for_each(|(signal, _)| signal.cancel());
+        }
+        Ok(head)
+    }
+}

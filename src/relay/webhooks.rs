@@ -1,0 +1,66 @@
+//! Where a request's ending is reported, and under which secrets.
+
+use url::Url;
+use uuid::Uuid;
+
+use super::{Relay, RelayError, Result};
+use crate::approval::{Approval, sha256};
+use crate::keys::{KeyError, Keyring};
+use crate::principal::Principal;
+use crate::store::{self, Address, Batch, Locator, Parcel, Rank, StoreError};
+
+pub struct Webhook {
+    pub url: String,
+    /// Newest first.
+    pub secrets: Vec<String>,
+}
+
+/// One lane for each agent and receiver. The receiver's address stays out of the database.
+pub fn webhook_lane(agent: Uuid, url: &str) -> String {
+    let origin = Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+    let digest = sha256(&[&agent.to_string(), &origin]);
+    format!("webhook {agent} {}", &digest[digest.len() - 8..])
+}
+
+/// The request's own, or else its agent's.
+fn callback_url(keys: &Keyring, approval: &Approval, agent: &Principal) -> Option<Result<String, KeyError>> {
+    let own = approval.callback.as_ref().map(|url| keys.decrypt(approval.id, url));
+    own.or_else(|| agent.callback.as_ref().map(|url| keys.decrypt(agent.id, url)))
+}
+
+pub(super) async fn enqueue(batch: &mut Batch, approval: &Approval) -> store::Result<()> {
+    let agent = batch.account(approval.agent.id).await?.map(|account| account.principal.clone());
+    if let Some(url) = agent.and_then(|agent| callback_url(batch.keys(), approval, &agent)) {
+        // A URL that cannot be read fails where that shows: in its delivery.
+        let lane = webhook_lane(approval.agent.id, &url.unwrap_or_default());
+        let address = Address::new(approval.number, Parcel::Webhook, "");
+        batch.enqueue(&address, &lane, Rank::Normal, approval.agent.id);
+    }
+    Ok(())
+}
+
+impl Relay {
+    /// `None` if the request has no receiver any more.
+    pub async fn webhook(&self, approval: &Approval) -> Result<Option<Webhook>> {
+        let (keys, now) = (self.store().keys(), self.store().now());
+        let Some(agent) = self.store().principal(approval.agent.id).await? else { return Ok(None) };
+        let Some(url) = callback_url(keys, approval, &agent) else { return Ok(None) };
+        let live = agent.webhook_secrets.iter().filter(|secret| secret.is_live(now));
+        let secrets = live.map(|secret| keys.decrypt(agent.id, &secret.stored)).collect::<Result<_, _>>();
+        let unreadable =
+            |problem| StoreError::Untrusted { what: "the webhook's URL or secret".into(), problem };
+        Ok(Some(Webhook { url: url.map_err(unreadable)?, secrets: secrets.map_err(unreadable)? }))
+    }
+
+    /// Sends one request's webhook again, delivered or not. `false` if it has none, or one is on its way.
+    pub async fn resend_webhook(&self, locator: Locator) -> Result<bool> {
+        let address = Address::new(self.approval(locator).await?.number, Parcel::Webhook, "");
+        let resent = self.store().write(address, |batch, address| Box::pin(batch.resend(address)));
+        resent.await.map_err(RelayError::from)
+    }
+
+    /// Returns how many there were.
+    pub async fn resend_failing_webhooks(&self) -> Result<u64> {
+        Ok(self.store().write((), |batch, ()| Box::pin(batch.resend_failing_webhooks())).await?)
+    }
+}
