@@ -1,4 +1,5 @@
 mod approval;
+mod delivery;
 mod failure;
 mod history;
 mod json;

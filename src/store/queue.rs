@@ -90,9 +90,14 @@ impl Store {
 
 impl Batch {
     /// Readies the retries that have come, and what a dead process had leased.
+    /// It takes the oldest thousand, so that the end of a long outage holds up no other command.
     pub async fn release_due(&mut self) -> Result<()> {
-        let update =
-            sqlx::query("UPDATE outbox SET ready = 1, due_at = NULL, lease = NULL WHERE due_at <= $1");
+        let update = sqlx::query(
+            "UPDATE outbox SET ready = 1, due_at = NULL, lease = NULL \
+             WHERE (approval_number, kind, place, copy) IN ( \
+                 SELECT approval_number, kind, place, copy FROM outbox \
+                 WHERE due_at <= $1 ORDER BY due_at LIMIT 1000)",
+        );
         update.bind(self.now.0).execute(self.sql().await?).await?;
         Ok(())
     }

@@ -1,0 +1,122 @@
+//! One claimed row, from its lease to the record of how it fared.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::load::is_webhook_lane;
+use super::parcels::Done;
+use super::retry::Schedule;
+use super::{Delivery, LEASE, PAUSE_AFTER_STORE_FAILURE};
+use crate::approval::keyword;
+use crate::failure::{Failure, Retry};
+use crate::store::{Address, Batch, Claim, Entry, Locator, Pace, Parcel, Rank, Result, Settlement, Store};
+use crate::time::Span;
+
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+
+/// Everything that one attempt leaves in the outbox. It is written in one command.
+struct Record {
+    claim: Claim,
+    settlement: Settlement,
+    new_cards: Vec<(String, Rank)>,
+    lane_pause: Option<(Span, Pace)>,
+}
+
+pub async fn run(delivery: Arc<Delivery>, claim: Claim, stop: CancellationToken) {
+    let store = delivery.relay.store();
+    let record = tokio::select! {
+        record = attempt(&delivery, claim.clone()) => Arc::new(record),
+        never = keep_lease(store, &claim) => match never {},
+    };
+    // What is sent and not recorded is sent again, so this is worth waiting for.
+    while let Err(error) = store.write(record.clone(), |batch, record| Box::pin(record.write(batch))).await {
+        tracing::error!(%error, request = claim.entry.address.number, "a delivery cannot be recorded");
+        if stop.run_until_cancelled(sleep(PAUSE_AFTER_STORE_FAILURE)).await.is_none() {
+            return;
+        }
+    }
+}
+
+async fn keep_lease(store: &Store, claim: &Claim) -> Infallible {
+    loop {
+        sleep(RENEW_EVERY).await;
+        if let Err(error) =
+            store.write(claim.clone(), |batch, claim| Box::pin(batch.renew(claim, LEASE))).await
+        {
+            tracing::warn!(%error, request = claim.entry.address.number, "a lease cannot be renewed");
+        }
+    }
+}
+
+async fn attempt(delivery: &Delivery, claim: Claim) -> Record {
+    let (store, entry) = (delivery.relay.store(), &claim.entry);
+    let mut schedule = Schedule::patient(entry.queued_at);
+    let result = match store.approval(Locator::Number(entry.address.number)).await {
+        Ok(Some(approval)) => {
+            if approval.is_pending() {
+                schedule = Schedule::eager(approval.deadline_at);
+            }
+            delivery.send(entry, &approval).await
+        }
+        Ok(None) => Ok(Done::Moot),
+        Err(error) => Err(error.into()),
+    };
+
+    let (mut new_cards, mut lane_pause) = (Vec::new(), None);
+    let settlement = match result {
+        Ok(Done::Sent { reference, url, shown }) => Settlement::Sent { reference, url, shown },
+        Ok(Done::Moot) => Settlement::Moot,
+        Ok(Done::Addressed { recipients, rank, shown }) => {
+            new_cards.extend(recipients.into_iter().map(|person| (person, rank)));
+            Settlement::Sent { reference: entry.address.place.clone(), url: None, shown }
+        }
+        Err(failure) => {
+            if let Retry::After(pause) = failure.retry
+                && !is_webhook_lane(&entry.lane)
+            {
+                lane_pause = Some((pause, delivery.pace()));
+            }
+            let retry_in = schedule.pause(failure.retry, entry.attempts, store.now());
+            log(entry, &failure, retry_in);
+            Settlement::Failed { error: failure.message, retry_in }
+        }
+    };
+    Record { claim, settlement, new_cards, lane_pause }
+}
+
+fn log(entry: &Entry, failure: &Failure, retry_in: Option<Span>) {
+    let Address { number: request, parcel, place, .. } = &entry.address;
+    let (parcel, attempt, error) = (keyword(parcel), entry.attempts + 1, &failure.message);
+    let place = Some(place).filter(|place| !place.is_empty());
+    match (retry_in, failure.retry) {
+        (None, _) => tracing::error!(request, parcel, place, attempt, error, "a delivery failed for good"),
+        (Some(retry_in), Retry::OnceMended) => {
+            tracing::error!(request, parcel, place, attempt, error, %retry_in, "a delivery needs an operator");
+        }
+        (Some(retry_in), _) => {
+            tracing::warn!(request, parcel, place, attempt, error, %retry_in, "a delivery failed");
+        }
+    }
+}
+
+impl Record {
+    async fn write(&self, batch: &mut Batch) -> Result<()> {
+        let entry = &self.claim.entry;
+        for (person, rank) in &self.new_cards {
+            batch.enqueue(
+                &Address::new(entry.address.number, Parcel::Card, person),
+                person,
+                *rank,
+                entry.agent,
+            );
+        }
+        if let Some((pause, pace)) = self.lane_pause {
+            batch.pause_lane(&entry.lane, pause, pace).await?;
+        }
+        batch.settle(&self.claim, &self.settlement).await
+    }
+}

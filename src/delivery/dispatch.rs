@@ -1,0 +1,127 @@
+//! Claims what is ready, as far as each lane has room, and starts a task for each row.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::{Id, JoinError, JoinSet};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::load::{Load, is_webhook_lane};
+use super::{Delivery, LEASE, PAUSE_AFTER_STORE_FAILURE, attempt};
+use crate::store::{Batch, Claim, Pace, Result};
+use crate::time::{Span, Timestamp};
+
+/// Only other processes' rows wait for this: a commit of our own wakes the worker at once.
+const POLL: Span = Span(500);
+/// A claim moves its lane's next opening, which only another look at the agenda shows.
+const PAUSE_AFTER_CLAIMING: Duration = Duration::from_millis(5);
+
+struct Dispatcher {
+    delivery: Arc<Delivery>,
+    stop: CancellationToken,
+    tasks: JoinSet<()>,
+    lane_of: HashMap<Id, String>,
+    load: Load,
+}
+
+/// What one write is to claim.
+struct Order {
+    counts: Vec<(String, usize)>,
+    pace: Pace,
+}
+
+pub async fn run(delivery: Delivery, stop: CancellationToken) {
+    let store = delivery.relay.store().clone();
+    let mut dispatcher = Dispatcher {
+        load: Load::new(delivery.posts_per_second),
+        delivery: Arc::new(delivery),
+        stop: stop.clone(),
+        tasks: JoinSet::new(),
+        lane_of: HashMap::new(),
+    };
+    while !stop.is_cancelled() {
+        let pause = dispatcher.round().await.unwrap_or_else(|error| {
+            tracing::error!(%error, "the outbox cannot be worked on");
+            PAUSE_AFTER_STORE_FAILURE
+        });
+        tokio::select! {
+            () = store.hints().queued.notified() => {}
+            Some(ended) = dispatcher.tasks.join_next_with_id() => dispatcher.release(ended),
+            () = sleep(pause) => {}
+            () = stop.cancelled() => {}
+        }
+        while let Some(ended) = dispatcher.tasks.try_join_next_with_id() {
+            dispatcher.release(ended);
+        }
+    }
+    while dispatcher.tasks.join_next().await.is_some() {}
+}
+
+impl Dispatcher {
+    /// Returns how long there is nothing more to do, unless a row is queued or a task ends.
+    async fn round(&mut self) -> Result<Duration> {
+        let (store, pace) = (self.delivery.relay.store().clone(), self.delivery.pace());
+        let Some(agenda) = self.stop.run_until_cancelled(store.agenda()).await else {
+            return Ok(Duration::ZERO);
+        };
+        let (lanes, next_due) = agenda?;
+        let now = store.now();
+        let mut wake_at = next_due.into_iter().fold(now + POLL, Timestamp::min);
+        let is_due = wake_at <= now;
+
+        let mut open = Vec::new();
+        for lane in lanes {
+            match pace.opens_at(&lane) {
+                later if later > now && !is_webhook_lane(&lane.name) => wake_at = wake_at.min(later),
+                _ => open.push(lane.name),
+            }
+        }
+        let counts = self.load.share_out(open);
+        if counts.is_empty() && !is_due {
+            return Ok((wake_at - now).to_std());
+        }
+        let claims = store
+            .write((is_due, Order { counts, pace }), |batch, (is_due, order)| {
+                Box::pin(async move {
+                    if *is_due {
+                        batch.release_due().await?;
+                    }
+                    order.fill(batch).await
+                })
+            })
+            .await?;
+        claims.into_iter().for_each(|claim| self.start(claim));
+        Ok(PAUSE_AFTER_CLAIMING)
+    }
+
+    fn start(&mut self, claim: Claim) {
+        let lane = claim.entry.lane.clone();
+        let task = self.tasks.spawn(attempt::run(self.delivery.clone(), claim, self.stop.clone()));
+        self.load.add(&lane);
+        self.lane_of.insert(task.id(), lane);
+    }
+
+    /// The row of a task that panicked comes back when its lease ends.
+    fn release(&mut self, ended: Result<(Id, ()), JoinError>) {
+        let id = ended.map_or_else(|panic| panic.id(), |(id, ())| id);
+        if let Some(lane) = self.lane_of.remove(&id) {
+            self.load.remove(&lane);
+        }
+    }
+}
+
+impl Order {
+    async fn fill(&self, batch: &mut Batch) -> Result<Vec<Claim>> {
+        let mut claims = Vec::new();
+        for (lane, count) in &self.counts {
+            claims.extend(if is_webhook_lane(lane) {
+                batch.claim(lane, *count, LEASE).await?
+            } else {
+                batch.claim_paced(lane, *count, LEASE, self.pace).await?
+            });
+        }
+        Ok(claims)
+    }
+}

@@ -1,0 +1,104 @@
+//! Counts the attempts in flight, so that no lane and no agent takes more than its share.
+
+use std::collections::HashMap;
+
+const MOST_CALLS_A_CHANNEL: usize = 8;
+const WEBHOOKS_A_LANE: usize = 8;
+const WEBHOOKS_AN_AGENT: usize = 64;
+
+pub struct Load {
+    calls_a_channel: usize,
+    by_lane: HashMap<String, usize>,
+    by_agent: HashMap<String, usize>,
+}
+
+pub fn is_webhook_lane(lane: &str) -> bool {
+    agent_of(lane).is_some()
+}
+
+/// Reads what [`crate::relay::webhook_lane`] wrote.
+fn agent_of(lane: &str) -> Option<&str> {
+    lane.strip_prefix("webhook ")?.split(' ').next()
+}
+
+impl Load {
+    pub fn new(posts_per_second: f64) -> Self {
+        let calls_a_channel = (posts_per_second.ceil() as usize).clamp(1, MOST_CALLS_A_CHANNEL);
+        Self { calls_a_channel, by_lane: HashMap::new(), by_agent: HashMap::new() }
+    }
+
+    /// How many rows each lane may claim now. The idlest lanes choose first from an agent's allowance.
+    pub fn share_out(&self, mut lanes: Vec<String>) -> Vec<(String, usize)> {
+        let busy = |lane: &str| self.by_lane.get(lane).copied().unwrap_or(0);
+        lanes.sort_by_key(|lane| busy(lane));
+        let mut by_agent = self.by_agent.clone();
+        let mut room_in = |lane: &str| match agent_of(lane) {
+            None => self.calls_a_channel - busy(lane),
+            Some(agent) => {
+                let taken = by_agent.entry(agent.to_owned()).or_default();
+                let room = (WEBHOOKS_A_LANE - busy(lane)).min(WEBHOOKS_AN_AGENT - *taken);
+                *taken += room;
+                room
+            }
+        };
+        let shares = lanes.into_iter().map(|lane| (room_in(&lane), lane));
+        shares.filter(|(room, _)| *room > 0).map(|(room, lane)| (lane, room)).collect()
+    }
+
+    pub fn add(&mut self, lane: &str) {
+        *self.by_lane.entry(lane.to_owned()).or_default() += 1;
+        if let Some(agent) = agent_of(lane) {
+            *self.by_agent.entry(agent.to_owned()).or_default() += 1;
+        }
+    }
+
+    pub fn remove(&mut self, lane: &str) {
+        count_down(&mut self.by_lane, lane);
+        if let Some(agent) = agent_of(lane) {
+            count_down(&mut self.by_agent, agent);
+        }
+    }
+}
+
+fn count_down(counts: &mut HashMap<String, usize>, key: &str) {
+    match counts.get_mut(key) {
+        Some(count) if *count > 1 => *count -= 1,
+        _ => drop(counts.remove(key)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use uuid::Uuid;
+
+    use super::*;
+    use crate::relay::webhook_lane;
+
+    fn fill(load: &mut Load, lanes: &[String]) -> usize {
+        let shares = load.share_out(lanes.to_vec());
+        shares.iter().for_each(|(lane, room)| (0..*room).for_each(|_| load.add(lane)));
+        shares.iter().map(|(_, room)| room).sum()
+    }
+
+    #[test]
+    fn a_channel_has_as_many_calls_in_flight_as_its_pace_needs() {
+        for (rate, calls) in [(0.01, 1), (1.0, 1), (2.5, 3), (1e6, 8)] {
+            assert_eq!(fill(&mut Load::new(rate), &["#approvals".to_owned()]), calls);
+        }
+    }
+
+    #[test]
+    fn an_agent_with_many_slow_receivers_leaves_room_for_other_agents() {
+        let lanes_of = |agent, count| -> Vec<String> {
+            (0..count).map(|host| webhook_lane(agent, &format!("https://{host}.example"))).collect()
+        };
+        let (many, few) = (lanes_of(Uuid::new_v4(), 20), lanes_of(Uuid::new_v4(), 1));
+        let mut load = Load::new(1.0);
+        assert_eq!(fill(&mut load, &many), 64);
+        assert_eq!(fill(&mut load, &many), 0);
+        assert_eq!(fill(&mut load, &few), 8);
+
+        load.remove(&many[0]);
+        assert_eq!(load.share_out(many.clone()), [(many[8].clone(), 1)]);
+    }
+}

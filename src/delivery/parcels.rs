@@ -1,0 +1,105 @@
+//! What sending each kind of row means. Content comes from the record as it is now.
+
+use super::Delivery;
+use crate::approval::Approval;
+use crate::failure::{Failure, Retry};
+use crate::relay::RelayError;
+use crate::store::{Entry, Parcel, Rank, StoreError};
+use crate::webhook::Event;
+
+/// The version of a request to which nothing has happened.
+const AS_CREATED: i64 = 1;
+
+/// `shown` is the version of the request that was sent.
+pub enum Done {
+    Sent {
+        reference: String,
+        url: Option<String>,
+        shown: i64,
+    },
+    /// Each of these people is to get a card.
+    Addressed {
+        recipients: Vec<String>,
+        rank: Rank,
+        shown: i64,
+    },
+    Moot,
+}
+
+impl Delivery {
+    pub(super) async fn send(&self, entry: &Entry, approval: &Approval) -> Result<Done, Failure> {
+        let (slack, shown) = (&self.slack, approval.version);
+        let sent = |reference| Done::Sent { reference, url: None, shown };
+        Ok(match (entry.address.parcel, &entry.reference) {
+            (Parcel::Webhook, _) => sent(self.send_webhook(approval).await?),
+            (Parcel::Card, Some(reference)) => {
+                // A stray copy is adopted whether or not it is behind.
+                if shown > AS_CREATED {
+                    slack.update_card(reference, approval).await?;
+                }
+                sent(reference.clone())
+            }
+            // Everything else is a new message, about a request that needs people.
+            _ if !approval.is_pending() => Done::Moot,
+            (Parcel::Card, None) => {
+                let reference = slack.post_card(&entry.address.place, approval).await?;
+                Done::Sent { url: slack.permalink(&reference).await, reference, shown }
+            }
+            (Parcel::Direct, _) => {
+                let recipients = slack.recipients(approval).await?;
+                Done::Addressed { recipients, rank: approval.request.priority.into(), shown }
+            }
+            (Parcel::Reminder, _) => match self.card_beside(entry).await? {
+                Some(card) => sent(slack.post_reminder(&card, approval).await?),
+                None => Done::Moot,
+            },
+            (Parcel::Escalation, _) => match self.card_beside(entry).await? {
+                Some(card) => sent(slack.post_escalation(&card, approval).await?),
+                None => Done::Moot,
+            },
+            // It belongs to no request.
+            (Parcel::Checkpoint, _) => Done::Moot,
+        })
+    }
+
+    /// Returns the event's id. [`Event`] holds each dialect's format.
+    async fn send_webhook(&self, approval: &Approval) -> Result<String, Failure> {
+        if approval.erased_at.is_some() {
+            return Err(Failure::new("the request was erased", Retry::Never));
+        }
+        let gone = || Failure::new("the request no longer has a receiver", Retry::Never);
+        let webhook = self.relay.webhook(approval).await?.ok_or_else(gone)?;
+        let event = Event::of(approval);
+        let headers = event.headers(&webhook.secrets, self.relay.store().now());
+        self.sender.post(&webhook.url.parse().map_err(|_| gone())?, headers, event.body).await?;
+        Ok(event.id)
+    }
+
+    /// The reference of the card in whose thread this reply goes, unless there will never be one.
+    async fn card_beside(&self, reply: &Entry) -> Result<Option<String>, Failure> {
+        let outbox = self.relay.store().outbox_of(&[reply.address.number]).await?;
+        let card = outbox.into_iter().find(|Entry { address, .. }| {
+            address.parcel == Parcel::Card && address.place == reply.address.place && address.copy.is_empty()
+        });
+        match card {
+            Some(Entry { reference: None, is_owed: true, .. }) => {
+                Err(Failure::new("the card that this replies to is not posted yet", Retry::Soon))
+            }
+            card => Ok(card.and_then(|card| card.reference)),
+        }
+    }
+}
+
+/// An agent reads a failure's message, so the database's own words go only to the log.
+impl From<RelayError> for Failure {
+    fn from(error: RelayError) -> Self {
+        tracing::error!(%error, "a delivery cannot read the database");
+        Self::new("the relay could not read what it has to send; its log says why", Retry::Soon)
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        RelayError::from(error).into()
+    }
+}
