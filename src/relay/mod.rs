@@ -1,5 +1,6 @@
 //! The use cases that every door calls.
 
+mod chat;
 mod commands;
 mod commit;
 mod error;

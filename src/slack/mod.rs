@@ -2,8 +2,11 @@
 
 mod cache;
 pub mod cards;
+mod checkup;
 mod directory;
 mod error;
+mod inbound;
+pub mod manifest;
 mod messages;
 mod names;
 pub mod payload;
@@ -12,6 +15,7 @@ mod profile;
 mod recipients;
 pub mod signature;
 mod socket;
+mod views;
 mod web;
 
 use std::collections::HashMap;
@@ -21,7 +25,9 @@ use secrecy::SecretString;
 use tokio::time::Instant;
 use url::Url;
 
+pub use self::checkup::{Finding, Health};
 use self::directory::Directory;
+pub use self::inbound::Inbound;
 pub use self::names::{NAMES, PLATFORM};
 pub use self::recipients::MAX_DIRECT_MESSAGES;
 pub use self::web::ErrorCount;

@@ -19,6 +19,11 @@ pub fn home(approvals: &[Approval], more: bool) -> Value {
     json!({"type": "home", "blocks": list(approvals, more, 100, VIEW_ROOM)})
 }
 
+/// `text` is mrkdwn, and the relay's own.
+pub fn home_notice(text: &str) -> Value {
+    json!({"type": "home", "blocks": [section(text)]})
+}
+
 fn summary(approvals: &[Approval], more: bool) -> String {
     match (approvals.len(), more) {
         (0, false) => "Nothing is waiting for you".to_owned(),

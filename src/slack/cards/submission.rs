@@ -85,8 +85,13 @@ pub fn form_errors(approval: &Approval, refusal: &Refusal) -> Option<Value> {
         .max_by_key(|(path, _)| path.len());
     Some(match input {
         Some((_, name)) => json!({name: complaint(invalid)}),
-        None => json!({VERDICT: one_line(&invalid.to_string(), 200)}),
+        None => form_error(&invalid.to_string()),
     })
+}
+
+/// The `errors` for a problem that is no one input's.
+pub fn form_error(text: &str) -> Value {
+    json!({VERDICT: one_line(text, 200)})
 }
 
 fn complaint(invalid: &Invalid) -> String {

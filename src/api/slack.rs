@@ -1,0 +1,114 @@
+//! Slack's signed callbacks. Nothing in a body is read before its signature has been checked.
+
+use std::collections::HashMap;
+
+use axum::body::{Bytes, to_bytes};
+use axum::extract::{FromRequest, Request, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Json, Router};
+use secrecy::SecretString;
+use serde_json::{Value, json};
+
+use crate::slack::payload::Callback;
+use crate::slack::{Inbound, signature};
+use crate::time::Timestamp;
+
+/// A submission repeats its view, of up to 250 kB, and escaping for JSON and a form can multiply that.
+const MAX_BODY: usize = 2 << 20;
+
+#[derive(Clone)]
+struct Door {
+    inbound: Inbound,
+    signing_secret: Option<SecretString>,
+}
+
+/// Without a `signing_secret`, these refuse everything.
+pub fn routes(inbound: Inbound, signing_secret: Option<SecretString>) -> Router {
+    Router::new()
+        .route("/slack/interactions", post(interaction))
+        .route("/slack/commands", post(command))
+        .route("/slack/events", post(event))
+        .with_state(Door { inbound, signing_secret })
+}
+
+async fn interaction(State(door): State<Door>, body: Signed) -> Result<Response, Refused> {
+    let fields = body.form();
+    if fields.contains_key("ssl_check") {
+        return Ok(door.acknowledge(None).await);
+    }
+    let payload = parse(fields.get("payload").map_or(&[], |text| text.as_bytes()))?;
+    Ok(door.acknowledge(Callback::interaction(&payload)).await)
+}
+
+async fn command(State(door): State<Door>, body: Signed) -> Response {
+    door.acknowledge(Callback::command(&json!(body.form()))).await
+}
+
+async fn event(State(door): State<Door>, body: Signed) -> Result<Response, Refused> {
+    let payload = parse(&body.0)?;
+    if payload["type"] == "url_verification" {
+        return Ok(Json(json!({"challenge": payload["challenge"]})).into_response());
+    }
+    Ok(door.acknowledge(Callback::event(&payload)).await)
+}
+
+impl Door {
+    async fn acknowledge(&self, callback: Option<Callback>) -> Response {
+        let Some(callback) = callback else { return StatusCode::OK.into_response() };
+        self.inbound
+            .handle(callback)
+            .await
+            .map_or(StatusCode::OK.into_response(), |it| Json(it).into_response())
+    }
+}
+
+fn parse(json: &[u8]) -> Result<Value, Refused> {
+    let problem =
+        || Refused(StatusCode::BAD_REQUEST, "invalid_request", "the payload is not JSON".to_owned());
+    serde_json::from_slice(json).map_err(|_| problem())
+}
+
+/// A body that Slack signed in the last five minutes.
+struct Signed(Bytes);
+
+impl Signed {
+    fn form(&self) -> HashMap<String, String> {
+        url::form_urlencoded::parse(&self.0).into_owned().collect()
+    }
+}
+
+impl FromRequest<Door> for Signed {
+    type Rejection = Refused;
+
+    async fn from_request(request: Request, door: &Door) -> Result<Self, Refused> {
+        let unauthorized =
+            |message: &str| Refused(StatusCode::UNAUTHORIZED, "unauthorized", message.to_owned());
+        let (head, body) = request.into_parts();
+        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+        let Some(secret) = &door.signing_secret else {
+            return Err(unauthorized("HTTP callbacks are off: SLACK_SIGNING_SECRET is not set"));
+        };
+        let signed = header("x-slack-request-timestamp").zip(header("x-slack-signature"));
+        let (timestamp, claimed) = signed.ok_or_else(|| unauthorized("the request is not signed"))?;
+        let body = to_bytes(body, MAX_BODY).await.map_err(|_| {
+            let message = format!("the body is cut short, or larger than {} MiB", MAX_BODY >> 20);
+            Refused(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
+        })?;
+        signature::verify(secret, timestamp, claimed, &body, Timestamp::now()).map_err(|error| {
+            tracing::warn!(%error, "a callback was refused");
+            unauthorized(&error.to_string())
+        })?;
+        Ok(Self(body))
+    }
+}
+
+struct Refused(StatusCode, &'static str, String);
+
+impl IntoResponse for Refused {
+    fn into_response(self) -> Response {
+        let Self(status, code, message) = self;
+        (status, Json(json!({"error": {"code": code, "message": message}}))).into_response()
+    }
+}
