@@ -60,7 +60,7 @@ fn escape(text: &str, keep_lines: bool) -> Cow<'_, str> {
     shown.into()
 }
 
-fn is_unseen(c: char) -> bool {
+pub fn is_unseen(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{2028}' | '\u{2029}' | '\u{2800}' | '\u{FFF9}'..='\u{FFFB}')
         || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c)

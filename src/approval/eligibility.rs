@@ -68,7 +68,7 @@ impl Candidate {
     /// `requested_by` is free text, so an id or an address counts wherever it stands in it.
     fn is_named_in(&self, requested_by: &str) -> Match {
         let words = requested_by.split(|c: char| c.is_whitespace() || "<>()[],;:|\"".contains(c));
-        let names = |word: &str| match word.trim_start_matches('@').trim_end_matches('.').parse() {
+        let names = |word: &str| match word.trim_matches(|c: char| !c.is_alphanumeric() && c != '_').parse() {
             Ok(Selector::Id(id)) => id.eq_ignore_ascii_case(&self.person.id).into(),
             Ok(Selector::Email(address)) if self.person.email.is_some() => {
                 self.person.has_email(&address).into()

@@ -1,12 +1,16 @@
 //! A request as a person reads it, whatever shows it: all of it but `metadata` and the hidden values.
 //! The text is still the agent's own, so whoever displays it escapes it.
 
+use std::borrow::Cow;
+
 use wildmatch::WildMatch;
 
 use super::{Approval, ContextBlock, Question, Request};
 use crate::json::Json;
+use crate::text::{shorten, visible_line};
 
 pub const HIDDEN: &str = "[hidden by the rule]";
+const MAX_ARGUMENTS_APART: usize = 5;
 
 pub struct Section {
     /// The relay's own words.
@@ -58,27 +62,30 @@ impl Approval {
         self.request.outline(&self.terms.hide)
     }
 
-    /// One line that tells requests apart: the title, or the tool and its first arguments.
     pub fn headline(&self) -> String {
-        match (&self.request.title, &self.request.tool) {
+        self.request.headline(&self.terms.hide)
+    }
+}
+
+impl Request {
+    /// One line that tells requests apart: the title, or the tool and its first arguments.
+    pub fn headline(&self, hide: &[String]) -> String {
+        match (&self.title, &self.tool) {
             (Some(title), _) => title.clone(),
             (None, Some(tool)) => {
-                let arguments = self.masked_arguments().unwrap_or(Json::Null);
+                let arguments = self.arguments.as_ref().map_or(Json::Null, |all| masked(all, hide));
                 let first = arguments
                     .entries()
                     .iter()
                     .take(3)
                     .map(|(key, value)| format!("{key}={}", value.compact()));
                 let more = if arguments.entries().len() > 3 { ", …" } else { "" };
-                crate::text::shorten(&format!("{tool}({}{more})", first.collect::<Vec<_>>().join(", ")), 200)
-                    .into_owned()
+                shorten(&format!("{tool}({}{more})", first.collect::<Vec<_>>().join(", ")), 200).into_owned()
             }
             (None, None) => "(erased)".to_owned(),
         }
     }
-}
 
-impl Request {
     /// Every part below the title, the most telling first.
     pub fn outline(&self, hide: &[String]) -> Vec<Section> {
         let section = |heading, body| Section { heading, title: None, body };
@@ -97,24 +104,40 @@ impl Request {
             ("Asked for (the agent says)", &self.requested_by),
         ]);
         let buttons = named(&[("Approve", &self.labels.approve), ("Reject", &self.labels.reject)]);
-        let arguments = self.arguments.as_ref().filter(|arguments| !arguments.entries().is_empty());
 
         let mut sections = Vec::new();
         sections.extend(prose("", &self.description));
         sections.extend((!about.is_empty()).then(|| section("", Body::Fields(about))));
-        sections.extend(
-            arguments.map(|arguments| section("Arguments", fields(&masked(arguments, hide), Json::compact))),
-        );
+        sections.extend(self.arguments.iter().flat_map(|all| argument_sections(&masked(all, hide))));
         sections.extend(prose("The agent's reasoning", &self.reasoning));
         sections.extend(self.context.iter().map(ContextBlock::section));
-        sections.extend(
-            self.question.as_ref().map(|question| section("Question", Body::Prose(question.wording()))),
-        );
+        sections.extend(prose("Question", &self.question.as_ref().map(Question::wording)));
         sections.extend(
             (!buttons.is_empty()).then(|| section("What the agent calls each choice", Body::Fields(buttons))),
         );
         sections
     }
+}
+
+/// A script or a letter is unreadable as one JSON string, so the first few such get a section each.
+fn argument_sections(arguments: &Json) -> Vec<Section> {
+    let (mut listed, mut apart) = (Vec::new(), Vec::new());
+    for (key, value) in arguments.entries() {
+        match value.as_str() {
+            Some(text)
+                if apart.len() < MAX_ARGUMENTS_APART
+                    && text.trim().contains('\n')
+                    && (1..=Request::MAX_NAME).contains(&key.len()) =>
+            {
+                // Displays drop a carriage return before a line feed, but here it is part of the value.
+                let body = Body::Code(text.replace('\r', "\\r"));
+                apart.push(Section { heading: "Argument", title: Some(key.clone()), body });
+            }
+            _ => listed.push((key.clone(), value.clone())),
+        }
+    }
+    let listed = (!listed.is_empty()).then(|| fields(&Json::Object(listed), Json::compact));
+    listed.map(|body| Section { heading: "Arguments", title: None, body }).into_iter().chain(apart).collect()
 }
 
 /// A flat object reads best as a list of fields, and anything else as indented JSON.
@@ -124,6 +147,15 @@ fn fields(object: &Json, write: impl Fn(&Json) -> String) -> Body {
         Body::Fields(object.entries().iter().map(|(key, value)| (key.clone(), write(value))).collect())
     } else {
         Body::Code(object.pretty())
+    }
+}
+
+/// Quotes a name that could be read as a name and a value, or as another name.
+pub fn field_name(name: &str) -> Cow<'_, str> {
+    if name.is_empty() || name.trim() != name || name.contains([':', '"']) {
+        Json::String(name.to_owned()).compact().into()
+    } else {
+        name.into()
     }
 }
 
@@ -147,9 +179,10 @@ impl ContextBlock {
 }
 
 impl Question {
-    /// Labels in full, which a chat platform's controls may have to shorten.
+    /// Labels in full, which a chat platform's controls may have to shorten and refer to by number.
     fn wording(&self) -> String {
-        let options = self.options.iter().map(|option| format!("• {}", option.label));
+        let options =
+            self.options.iter().zip(1..).map(|(option, n)| format!("{n}. {}", visible_line(&option.label)));
         let fields = self.fields.iter().map(Self::wording);
         let lines: Vec<String> = self
             .label

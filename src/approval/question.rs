@@ -130,12 +130,12 @@ impl Question {
                 let picked = answer.list(0..=self.options.len(), |item| self.check_choice(item))?;
                 let ids = self.options.iter().map(|option| &option.id).filter(|id| picked.contains(id));
                 let ids: Vec<Json> = ids.cloned().map(Json::String).collect();
-                self.check_bounds(ids.len() as f64, " choices")?;
+                self.check_bounds(&Json::of(&ids.len()), " choices")?;
                 Ok(Json::Array(ids))
             }
             QuestionKind::Text => {
                 let text = answer.name(MAX_NOTE)?;
-                self.check_bounds(text.chars().count() as f64, " characters")?;
+                self.check_bounds(&Json::of(&text.chars().count()), " characters")?;
                 Ok(Json::String(text))
             }
             QuestionKind::Number => {
@@ -143,7 +143,7 @@ impl Question {
                 if self.integer && number.compact().contains(['.', 'e', 'E']) {
                     return Err(Invalid::new("must be a whole number"));
                 }
-                self.check_bounds(number.as_f64().unwrap_or_default(), "")?;
+                self.check_bounds(&number, "")?;
                 Ok(number)
             }
             QuestionKind::Boolean => answer.boolean().map(Json::Bool),
@@ -171,12 +171,12 @@ impl Question {
         }
     }
 
-    fn check_bounds(&self, size: f64, unit: &str) -> Result<(), Invalid> {
+    fn check_bounds(&self, size: &Json, unit: &str) -> Result<(), Invalid> {
         match (&self.min, &self.max) {
-            (Some(min), _) if Some(size) < min.as_f64() => {
+            (Some(min), _) if is_less(size, min) => {
                 Err(Invalid::new(format!("must be at least {}{unit}", min.compact())))
             }
-            (_, Some(max)) if Some(size) > max.as_f64() => {
+            (_, Some(max)) if is_less(max, size) => {
                 Err(Invalid::new(format!("must be at most {}{unit}", max.compact())))
             }
             _ => Ok(()),
@@ -217,6 +217,14 @@ impl Choice {
             let label = fields.optional("label", |label| label.name(200))?.unwrap_or_else(|| id.clone());
             Ok(Self { id, label })
         })
+    }
+}
+
+/// Whole numbers are compared exactly, which doubles cannot do past 2^53.
+fn is_less(a: &Json, b: &Json) -> bool {
+    match (a.compact().parse::<i128>(), b.compact().parse::<i128>()) {
+        (Ok(a), Ok(b)) => a < b,
+        _ => a.as_f64() < b.as_f64(),
     }
 }
 

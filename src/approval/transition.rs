@@ -265,6 +265,10 @@ impl Approval {
         }
         let answer = self.check_answer(ballot).map_err(Refusal::Invalid)?;
         let note = Words::note(ballot.note.as_deref());
+        if note.as_ref().and_then(Words::text).is_some_and(|note| note.chars().count() > MAX_NOTE) {
+            let problem = format!("is longer than {MAX_NOTE} characters");
+            return Err(Refusal::Invalid(Invalid::at("note", problem)));
+        }
         if note.is_none() && self.needs_note(ballot.verdict) {
             return Err(Refusal::NoteRequired);
         }
@@ -294,6 +298,10 @@ impl Approval {
 
     fn check_answer(&self, ballot: &Ballot) -> Result<Option<Json>, Invalid> {
         match (ballot.verdict, &self.request.question, &ballot.answer) {
+            // Such a question is refused when it is asked. One answer must never stand for several people.
+            (Verdict::Answer, Some(_), _) if self.terms.approvals > 1 => {
+                Err(Invalid::at("verdict", "must be reject: this question needs several people"))
+            }
             (Verdict::Answer, Some(question), answer) => question
                 .check(answer.clone().unwrap_or(Json::Null))
                 .map(Some)

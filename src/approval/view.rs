@@ -4,8 +4,8 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::{
-    Approval, ContextBlock, DecidedBy, OutcomeStatus, Person, Priority, Question, Review, Selector, Status,
-    Verdict, Via, Words,
+    Approval, ContextBlock, DecidedBy, Earlier, Labels, OutcomeStatus, Person, Priority, Question, Review,
+    Selector, Status, Verdict, Via, Words, is_default,
 };
 use crate::json::Json;
 use crate::time::Timestamp;
@@ -32,9 +32,16 @@ pub struct View<'a> {
     timeout: &'a str,
     task_id: &'a Option<String>,
     metadata: &'a Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    labels: Option<&'a Labels>,
     fingerprint: &'a str,
     rule: &'a str,
     approvals_needed: u32,
+    /// The entries of `one_from_each` that a pending request still lacks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    groups_needed: Vec<&'a Selector>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ran_before: Option<Earlier>,
     created_at: Timestamp,
     deadline_at: Timestamp,
     reviews: Vec<ReviewView<'a>>,
@@ -121,9 +128,12 @@ impl Approval {
             timeout: request.timeout_text(),
             task_id: &request.task_id,
             metadata: &request.metadata,
+            labels: Some(&request.labels).filter(|labels| !is_default(*labels)),
             fingerprint: &self.fingerprint,
             rule: &self.terms.rule,
             approvals_needed: self.terms.approvals,
+            groups_needed: if self.is_pending() { self.groups_still_needed() } else { Vec::new() },
+            ran_before: self.ran_before,
             created_at: self.created_at,
             deadline_at: self.deadline_at,
             reviews: self.reviews.iter().map(Review::view).collect(),

@@ -64,6 +64,19 @@ impl Json {
         serde_json::to_string(self).expect("JSON serialises")
     }
 
+    /// The same value as [`Self::compact`], with escapes for whatever a terminal would obey or hide.
+    pub fn inert(&self) -> String {
+        let mut text = String::new();
+        for c in self.compact().chars() {
+            if crate::text::is_unseen(c) {
+                text.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+            } else {
+                text.push(c);
+            }
+        }
+        text
+    }
+
     pub fn pretty(&self) -> String {
         serde_json::to_string_pretty(self).expect("JSON serialises")
     }

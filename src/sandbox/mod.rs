@@ -4,7 +4,7 @@
 //! mistakes. Tests include it by path, so nothing here may name `crate::`.
 
 mod api;
-mod blocks;
+pub mod blocks;
 mod callbacks;
 mod controls;
 mod demo;
@@ -18,7 +18,7 @@ mod script;
 mod socket;
 mod state;
 mod testing;
-mod text;
+pub mod text;
 mod view;
 mod web;
 

@@ -66,6 +66,7 @@ static ROOT: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
 });
 
 pub struct Condition {
+    pub source: String,
     expression: IdedExpr,
     variables: Vec<&'static str>,
 }
@@ -76,7 +77,7 @@ impl Condition {
         let mut expression = program.expression().clone();
         let mut variables = Vec::new();
         tighten(&mut expression, &mut Vec::new(), &mut variables)?;
-        Ok(Self { expression, variables })
+        Ok(Self { source: source.trim().to_owned(), expression, variables })
     }
 
     pub fn holds(&self, facts: &mut Facts<'_>) -> Result<bool, String> {
@@ -129,7 +130,8 @@ fn tighten(node: &mut IdedExpr, bound: &mut Vec<String>, used: &mut Vec<&'static
                 .iter()
                 .any(|side| matches!(&side.expr, Expr::Call(inner) if inner.func_name == "type"));
             match call.func_name.as_str() {
-                _ if compares_types => {}
+                operators::EQUALS | operators::NOT_EQUALS | operators::IN if compares_types => {}
+                "matches" => call.args.last().map_or(Ok(()), check_pattern)?,
                 operators::EQUALS => STRICT_EQUALS.clone_into(&mut call.func_name),
                 operators::NOT_EQUALS => STRICT_NOT_EQUALS.clone_into(&mut call.func_name),
                 operators::IN => STRICT_IN.clone_into(&mut call.func_name),
@@ -163,6 +165,17 @@ fn tighten(node: &mut IdedExpr, bound: &mut Vec<String>, used: &mut Vec<&'static
         Expr::Struct(_) | Expr::Unspecified => return Err("message types are not available".to_owned()),
     };
     children.into_iter().try_for_each(|child| tighten(child, bound, used))
+}
+
+/// A pattern that is written out is tried now, or its mistake would reject every request later.
+fn check_pattern(pattern: &IdedExpr) -> Result<(), String> {
+    if !matches!(pattern.expr, Expr::Literal(_)) {
+        return Ok(());
+    }
+    let mut scope = ROOT.new_inner_scope();
+    scope.add_variable_from_value("pattern", ROOT.resolve(pattern).map_err(|error| error.to_string())?);
+    let trial = Program::compile("''.matches(pattern)").expect("the trial is valid CEL");
+    trial.execute(&scope).map(drop).map_err(|error| error.to_string())
 }
 
 fn equal(a: &Value, b: &Value) -> Result<bool, ExecutionError> {
@@ -244,9 +257,12 @@ fn value(json: &Json) -> Value {
     match json {
         Json::Null => Value::Null,
         Json::Bool(value) => Value::Bool(*value),
-        Json::Number(digits) => {
-            digits.parse().map_or_else(|_| Value::Float(json.as_f64().unwrap_or(f64::NAN)), Value::Int)
-        }
+        // As doubles, two neighbouring 64-bit ids would be equal.
+        Json::Number(digits) => digits
+            .parse()
+            .map(Value::Int)
+            .or_else(|_| digits.parse().map(Value::UInt))
+            .unwrap_or_else(|_| Value::Float(json.as_f64().unwrap_or(f64::NAN))),
         Json::String(text) => text.as_str().into(),
         Json::Array(items) => items.iter().map(value).collect::<Vec<_>>().into(),
         Json::Object(entries) => {

@@ -92,7 +92,7 @@ impl Policy {
             spec.normalise(names)?;
             let rule = spec.compile(&default, Some(offset))?;
             if rule.terms.rule.eq_ignore_ascii_case(DEFAULT_RULE)
-                || compiled.iter().any(|other| other.terms.rule == rule.terms.rule)
+                || compiled.iter().any(|other| other.terms.rule.eq_ignore_ascii_case(&rule.terms.rule))
             {
                 let offset = spec.name.as_ref().map(|name| name.span().start);
                 return Err(PolicyError {
@@ -152,6 +152,19 @@ impl Policy {
 }
 
 impl Rule {
+    /// The keys that it matches on, with their values on one line. None means every request.
+    pub fn criteria(&self) -> Vec<(&'static str, String)> {
+        let listed = |patterns: &Vec<WildMatch>| {
+            patterns.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+        };
+        let patterns = ["agent", "server", "tool"].into_iter().zip(&self.patterns);
+        let when = self
+            .when
+            .iter()
+            .map(|when| ("when", when.source.lines().map(str::trim).collect::<Vec<_>>().join(" ")));
+        patterns.filter_map(|(key, patterns)| Some((key, listed(patterns.as_ref()?)))).chain(when).collect()
+    }
+
     fn try_on(&self, agent: &str, request: &Request, facts: &mut Facts<'_>) -> Trial {
         let values = [
             ("agent", Some(agent)),

@@ -204,7 +204,13 @@ impl RuleSpec {
             hide: self.hide.clone().or_else(|| default.hide.clone()).unwrap_or_default(),
             self_approval: self.self_approval.or(default.self_approval).unwrap_or(false),
         };
-        if terms.channel == DIRECT_MESSAGES && terms.reviewers.contains(&Selector::Anyone) {
+        let escalates_to_everyone = terms.escalate.as_ref().is_some_and(|step| {
+            step.channel.as_ref().unwrap_or(&terms.channel) == DIRECT_MESSAGES
+                && step.reviewers.iter().chain(&terms.reviewers).any(|entry| *entry == Selector::Anyone)
+        });
+        let starts_with_everyone =
+            terms.channel == DIRECT_MESSAGES && terms.reviewers.contains(&Selector::Anyone);
+        if starts_with_everyone || escalates_to_everyone {
             return Err(incomplete("channel \"dm\" needs named reviewers, not \"anyone\""));
         }
         let compile_when = |when: &Spanned<String>| {

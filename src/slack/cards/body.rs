@@ -1,15 +1,12 @@
 //! Lays out what the agent sent, each part framed so that it cannot pass for the relay's words.
 
-use std::borrow::Cow;
-
 use serde::de::IgnoredAny;
 use url::Url;
 
 use super::blocks::MAX_TEXT;
 use super::rich::{Frame, Paragraph, Part, Style, total_size};
-use crate::approval::outline::{Body, Section};
+use crate::approval::outline::{Body, Section, field_name};
 use crate::approval::{Approval, Request};
-use crate::json::Json;
 use crate::text::{visible, visible_line};
 
 /// Past this, bold names would take more room than the fields themselves.
@@ -65,15 +62,6 @@ fn fields(pairs: &[(String, String)]) -> Paragraph {
             .with(name_style, format!("{}:", visible_line(&field_name(name))))
             .text(format!(" {}{end}", visible_line(value)))
     })
-}
-
-/// Quotes a name that could be read as a name and a value, or as another name.
-fn field_name(name: &str) -> Cow<'_, str> {
-    if name.is_empty() || name.trim() != name || name.contains([':', '"']) {
-        Json::String(name.to_owned()).compact().into()
-    } else {
-        name.into()
-    }
 }
 
 /// Normalising shows the host that a browser would go to, with look-alike letters as punycode.

@@ -64,6 +64,8 @@ pub fn verdict(approval: &Approval, preselect: Option<Verdict>, is_whole: bool) 
     let no = option(REJECT, &verdict_label("Reject", labels.reject.as_deref()));
     let mut element =
         json!({"type": "radio_buttons", "options": yes.iter().chain([&no]).collect::<Vec<_>>()});
+    // An answer permits nothing, so it needs no second click.
+    let preselect = preselect.or(approval.request.question.as_ref().map(|_| Verdict::Answer));
     if let Some(chosen) =
         preselect.and_then(|verdict| if verdict == Verdict::Reject { Some(no) } else { yes })
     {

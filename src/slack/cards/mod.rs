@@ -16,6 +16,8 @@ mod reviewers;
 mod rich;
 mod status;
 mod submission;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 

@@ -1,0 +1,130 @@
+//! The domain's tests, and the fixtures that they share with other modules' tests.
+
+mod conditions;
+mod eligibility;
+mod endings;
+mod interleavings;
+mod outline;
+mod policy;
+mod questions;
+mod quorums;
+mod recipes;
+
+use serde::Deserialize;
+use toml::Spanned;
+use uuid::Uuid;
+
+use super::policy::{Names, Policy, PolicyError, RuleSpec};
+use super::{
+    Agent, Approval, Ballot, Candidate, Change, Command, Match, Opening, Person, Refusal, Request, Standing,
+    Verdict, Via,
+};
+use crate::json::{Fields, Invalid, Json};
+use crate::time::{Span, Timestamp};
+
+pub const START: Timestamp = Timestamp(1_700_000_000_000);
+pub const AGENT: &str = "billing-bot";
+const GROUPS: [&str; 3] = ["@finance", "@risk", "@leads"];
+
+/// Compiles a settings file's rules, with `#approvals` and `anyone` where its default is silent.
+pub fn try_policy(text: &str) -> Result<Policy, PolicyError> {
+    #[derive(Deserialize)]
+    struct File {
+        #[serde(default)]
+        default: RuleSpec,
+        #[serde(default)]
+        rules: Vec<Spanned<RuleSpec>>,
+    }
+    let File { mut default, rules } = toml::from_str(text).map_err(|error| PolicyError {
+        offset: error.span().map(|span| span.start),
+        message: error.message().to_owned(),
+    })?;
+    if !default.has_channel() {
+        default.set_channel("#approvals".to_owned());
+    }
+    if !default.has_reviewers() {
+        default.set_reviewers(vec![super::Selector::Anyone]);
+    }
+    let names = Names { check_reviewer: |_| Ok(()), check_channel: |name| Ok(name.to_lowercase()) };
+    Policy::compile(default, rules, names)
+}
+
+pub fn policy(text: &str) -> Policy {
+    try_policy(text).unwrap_or_else(|error| panic!("{error}, in:\n{text}"))
+}
+
+pub fn json(text: &str) -> Json {
+    Json::parse(text.as_bytes()).unwrap()
+}
+
+pub fn try_request(body: &str) -> Result<Request, Invalid> {
+    let request = Fields::read(Json::parse(body.as_bytes())?, Request::read)?;
+    request.check().map(|()| request)
+}
+
+pub fn request(body: &str) -> Request {
+    try_request(body).unwrap()
+}
+
+/// `ann` has the id `UANN` and the address `ann@example.com`.
+pub fn person(name: &str) -> Person {
+    Person {
+        platform: "slack".to_owned(),
+        workspace_id: "T1".to_owned(),
+        id: format!("U{}", name.to_uppercase()),
+        name: Some(name.to_owned()),
+        email: Some(format!("{name}@example.com")),
+    }
+}
+
+pub fn member(name: &str, groups: &[&str]) -> Candidate {
+    let looked_up = GROUPS.iter().map(|group| (group.parse().unwrap(), Match::from(groups.contains(group))));
+    Candidate { person: person(name), standing: Standing::Member, groups: looked_up.collect() }
+}
+
+/// The agent belongs to `olga`.
+pub fn open(policy: &Policy, request: Request, now: Timestamp) -> Approval {
+    let agent =
+        Agent { id: Uuid::from_u128(1), name: AGENT.to_owned(), label: None, owner: Some(person("olga")) };
+    let opening = Opening {
+        id: Uuid::from_u128(2),
+        fingerprint: Request::fingerprint(&request.canonical(), "salt", agent.id),
+        salt: "salt".to_owned(),
+        route: policy.route(AGENT, &request),
+        agent,
+        request,
+    };
+    Approval::open(opening, 412, now).0
+}
+
+/// A request made at [`START`], under a `[default]` with these terms.
+pub fn ask(terms: &str, body: &str) -> Approval {
+    open(&policy(&format!("[default]\n{terms}")), request(body), START)
+}
+
+pub fn refund(terms: &str) -> Approval {
+    ask(terms, r#"{"title": "Refund order A17"}"#)
+}
+
+pub fn ballot(approval: &Approval, candidate: &Candidate, verdict: Verdict) -> Ballot {
+    Ballot {
+        candidate: candidate.clone(),
+        fingerprint: approval.fingerprint.clone(),
+        verdict,
+        note: None,
+        answer: None,
+        via: Via::Chat,
+    }
+}
+
+pub fn cast(approval: &mut Approval, ballot: Ballot) -> Result<Vec<Change>, Refusal> {
+    approval.apply(&Command::Review(Box::new(ballot)), START + Span::seconds(1))
+}
+
+pub fn approve(approval: &mut Approval, candidate: &Candidate) -> Result<Vec<Change>, Refusal> {
+    cast(approval, ballot(approval, candidate, Verdict::Approve))
+}
+
+pub fn reject(approval: &mut Approval, candidate: &Candidate) -> Result<Vec<Change>, Refusal> {
+    cast(approval, ballot(approval, candidate, Verdict::Reject))
+}

@@ -1,0 +1,104 @@
+use super::*;
+use crate::approval::tests::{approve, ask, member, refund, reject};
+use crate::approval::{Refusal, Selector};
+use crate::slack::cards::{Button, Target, fits_form, refusal_text, reminder, review_form};
+
+#[test]
+fn a_hundred_kilobytes_of_ordinary_text_are_read_whole_in_the_form() {
+    for line in [
+        "The customer was charged twice, so \"refund\" the second payment.\n",
+        "お客様に二重に請求されたため、二回目の支払いを返金します。\n",
+        "שלום עולם 👩\u{200D}💻 ",
+        "\tif path == \"C:\\\\tmp\" {\n\t\treturn \"<&>\";\n\t}\n",
+        "- a\n",
+    ] {
+        let text = line.repeat(102_400 / line.len() + 1);
+        for body in [
+            json!({"title": "Plan", "description": text}),
+            json!({"title": "Plan", "context": [{"code": text}]}),
+            json!({"tool": "write_file", "arguments": {"path": "plan.md", "content": text}}),
+        ] {
+            let approval = ask("", &body.to_string());
+            assert!(fits_form(&approval.request, &[]), "{line}");
+            let form = review_form(&approval, None, None);
+            legal_view(&form, "modal");
+            assert!(literal_text(&form).contains(&text), "{line}");
+
+            let card = full_card(&approval);
+            assert!(legal_message(&card).contains("characters of this request are left out"));
+            assert_eq!(buttons(&card), ["review", "reject"]);
+        }
+    }
+}
+
+#[test]
+fn a_hundred_kilobytes_of_rows_fit_the_form() {
+    let rows: Vec<_> = (0..3300).map(|n| json!({"id": n, "to": {"name": "Ann"}})).collect();
+    let body = json!({"title": "Payroll", "arguments": {"rows": rows}}).to_string();
+    assert!(body.len() > 100_000);
+    let form = review_form(&ask("", &body), None, None);
+    assert!(!legal_view(&form, "modal").contains("left out"));
+    assert_eq!(literal_text(&form).matches("\"Ann\"}").count(), 3300);
+}
+
+#[test]
+fn a_description_just_past_one_text_object_is_still_approved_in_one_press() {
+    let description = "d".repeat(3001);
+    let card = full_card(&ask("", &json!({"title": "Plan", "description": description}).to_string()));
+    assert!(legal_message(&card).contains(&description));
+    assert_eq!(buttons(&card), ["approve", "reject", "review"]);
+}
+
+#[test]
+fn a_button_carries_the_request_and_its_fingerprint() {
+    let approval = refund("confirm = true");
+    let blocks = json!(full_card(&approval).blocks);
+    for button in text::buttons(&blocks) {
+        let target = Target::parse(button.element["value"].as_str().unwrap()).unwrap();
+        assert_eq!((target.approval_id, &target.fingerprint), (approval.id, &approval.fingerprint));
+        let decides = Button::parse(button.action_id()).unwrap() != Button::Review;
+        assert_eq!(button.element.get("confirm").is_some(), decides);
+    }
+}
+
+#[test]
+fn an_agents_labels_cannot_swap_the_buttons() {
+    let mut approval = refund("");
+    approval.request.labels.approve = Some("Reject".to_owned());
+    approval.request.labels.reject = Some("Approve".to_owned());
+    assert!(legal_message(&full_card(&approval)).contains("Approve: Reject\nReject: Approve\n"));
+}
+
+#[test]
+fn the_card_follows_a_quorum_to_its_end() {
+    let mut approval = refund("reviewers = ['@finance', '@risk']\none_from_each = ['@finance', '@risk']");
+    let mentions = [(Selector::Group("risk".to_owned()), "SRISK".to_owned())].into();
+    let surroundings = Surroundings { mentions, console_url: None };
+    approve(&mut approval, &member("ann", &["@finance"])).unwrap();
+    let words = legal_message(&card(&approval, &surroundings, Size::Full));
+    for part in ["1 of 2", "one from <!subteam^SRISK>", "Approved so far by ann"] {
+        assert!(words.contains(part), "{words}");
+    }
+    assert!(reminder(&approval, &surroundings).text.contains("1 more approval from <!subteam^SRISK>."));
+
+    reject(&mut approval, &member("bob", &["@risk"])).unwrap();
+    let words = legal_message(&full_card(&approval));
+    assert!(words.contains("Rejected by bob\nApproved before that by ann"), "{words}");
+    assert!(refusal_text(&approval, &Refusal::AlreadyEnded).contains("already rejected by <@UBOB>"));
+}
+
+#[test]
+fn an_agent_pings_only_people_whom_the_rule_admits() {
+    let pings = |terms: &str, asked: &str| {
+        let approval = ask(terms, &json!({"title": "x", "reviewers": [asked]}).to_string());
+        let words = legal_message(&full_card(&approval));
+        ["<@UANN>", "<@UBOB>", "<@UCEO>", "^SALL>"]
+            .into_iter()
+            .filter(|ping| words.contains(ping))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(pings("reviewers = ['UANN', 'UBOB']", "UANN"), ["<@UANN>"]);
+    assert_eq!(pings("reviewers = ['UANN', 'UBOB']", "UCEO"), ["<@UANN>", "<@UBOB>"]);
+    assert!(pings("reviewers = ['anyone']", "SALL").is_empty());
+    assert!(pings("reviewers = ['UANN']\nmention = false", "UANN").is_empty());
+}
