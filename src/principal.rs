@@ -25,6 +25,9 @@ pub struct Principal {
     pub callback: Option<String>,
     /// Keyed digests, newest first.
     pub tokens: Vec<Secret>,
+    /// The digests of tokens that were replaced, which can never be registered again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub former_tokens: Vec<String>,
     /// Encrypted, newest first.
     pub webhook_secrets: Vec<Secret>,
     #[serde(skip_serializing_if = "is_default")]
@@ -82,6 +85,18 @@ impl Principal {
     pub fn accepts(&self, token_digest: &str, now: Timestamp) -> bool {
         self.revoked_at.is_none()
             && self.tokens.iter().any(|token| token.stored == token_digest && token.is_live(now))
+    }
+
+    /// `earlier` is this record before a change.
+    pub fn remember_tokens_of(&mut self, earlier: Self) {
+        let digests = earlier.tokens.into_iter().map(|token| token.stored);
+        let replaced = digests.filter(|digest| self.tokens.iter().all(|token| token.stored != *digest));
+        self.former_tokens = earlier.former_tokens.into_iter().chain(replaced).collect();
+    }
+
+    /// All that is encrypted, with this record's id as its owner.
+    pub fn ciphertexts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.callback.iter_mut().chain(self.webhook_secrets.iter_mut().map(|secret| &mut secret.stored))
     }
 
     pub fn person(&self) -> Option<&Person> {

@@ -84,6 +84,8 @@ impl Approval {
         if let Some(decision) = &mut stripped.decision {
             decision.receipt = None;
         }
-        sha256(&["signoff-record-v1", &Json::of(&stripped).canonical()])
+        // With the agent's own JSON gone, `Value` gives the canonical form too, and several times sooner.
+        let sorted = serde_json::to_value(&stripped).and_then(|value| serde_json::to_string(&value));
+        sha256(&["signoff-record-v1", &sorted.expect("our own types serialise")])
     }
 }

@@ -62,6 +62,9 @@ async fn attempt(delivery: &Delivery, claim: Claim) -> Record {
             }
             delivery.send(entry, &approval).await
         }
+        Ok(None) if entry.address.parcel == Parcel::Checkpoint => {
+            delivery.send_checkpoint(&entry.address.place).await
+        }
         Ok(None) => Ok(Done::Moot),
         Err(error) => Err(error.into()),
     };

@@ -5,6 +5,7 @@ mod dispatch;
 mod load;
 mod parcels;
 mod retry;
+pub mod upkeep;
 
 use std::time::Duration;
 

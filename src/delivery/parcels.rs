@@ -3,6 +3,7 @@
 use super::Delivery;
 use crate::approval::Approval;
 use crate::failure::{Failure, Retry};
+use crate::history::receipt;
 use crate::relay::RelayError;
 use crate::store::{Entry, Parcel, Rank, StoreError};
 use crate::webhook::Event;
@@ -60,6 +61,14 @@ impl Delivery {
             // It belongs to no request.
             (Parcel::Checkpoint, _) => Done::Moot,
         })
+    }
+
+    /// Signs the head as it is now, however long the row has waited.
+    pub(super) async fn send_checkpoint(&self, place: &str) -> Result<Done, Failure> {
+        let store = self.relay.store();
+        let head = store.head().await?;
+        self.slack.post_checkpoint(place, head.seq, &receipt::checkpoint(&head, store.keys())).await?;
+        Ok(Done::Sent { reference: head.seq.to_string(), url: None, shown: head.seq })
     }
 
     /// Returns the event's id. [`Event`] holds each dialect's format.

@@ -20,6 +20,9 @@ pub struct Head {
     /// Of the rules that were recorded last.
     #[serde(default, skip_serializing_if = "is_default")]
     pub policy_digest: Option<String>,
+    /// Retention has dealt with every request that ended up to this event.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub swept: i64,
 }
 
 /// Names one event, and through its hash all that came before.
@@ -42,7 +45,7 @@ pub struct Link {
 impl Head {
     /// Before the first event, whose `prev` is the hash of nothing.
     pub fn start() -> Self {
-        Self { seq: 0, hash: sha256(&[]), at: Timestamp(0), number: 0, policy_digest: None }
+        Self { seq: 0, hash: sha256(&[]), at: Timestamp(0), number: 0, policy_digest: None, swept: 0 }
     }
 
     pub fn point(&self) -> Point {

@@ -44,6 +44,8 @@ pub enum Kind {
     TokenRevoked,
     #[serde(rename = "policy.loaded")]
     PolicyLoaded,
+    #[serde(rename = "history.exported")]
+    HistoryExported,
 }
 
 /// Which fields are present depends on the kind. The chain fills in the first four.

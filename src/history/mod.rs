@@ -1,8 +1,14 @@
 //! The append-only chain of events, and what is made from it.
 
+mod audit;
 mod chain;
 mod event;
+pub mod evidence;
+pub mod export;
 pub mod receipt;
+mod selection;
 
+pub use audit::{Audit, Fault, Tally, Ties};
 pub use chain::{Head, Link, Point};
 pub use event::{Event, Kind, Mark};
+pub use selection::{Filters, Selection};

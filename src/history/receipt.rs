@@ -1,15 +1,17 @@
-//! A signed statement of how a request ended. It names the history's head, so whoever keeps it can
-//! later show that the history was cut short.
+//! Receipts, which say how a request ended, and checkpoints. Both are signed and name the history's head,
+//! so whoever keeps one can later show that the history was cut short.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Point;
+use super::{Head, Point};
 use crate::approval::{Approval, DecidedBy, Person, Status};
 use crate::keys::Keyring;
+use crate::keys::jws::{Jwks, JwsError};
 use crate::time::Timestamp;
 
-pub const KIND: &str = "signoff-receipt+jwt";
+const KIND: &str = "signoff-receipt+jwt";
+const CHECKPOINT_KIND: &str = "signoff-checkpoint+jwt";
 
 /// There is no `iat`: verifiers refuse one that their own clock has not reached.
 #[derive(Serialize)]
@@ -42,4 +44,32 @@ pub fn sign(approval: &Approval, head: Point, keys: &Keyring) -> Option<String> 
         head,
     };
     Some(keys.sign(KIND, &claims))
+}
+
+pub fn checkpoint(head: &Head, keys: &Keyring) -> String {
+    keys.sign(CHECKPOINT_KIND, &serde_json::json!({"head": head.point(), "at": head.at}))
+}
+
+/// A receipt or a checkpoint whose signature is good.
+#[derive(Clone, Debug)]
+pub struct Witness {
+    /// What to call it in a sentence.
+    pub name: String,
+    pub head: Point,
+}
+
+impl Witness {
+    pub fn read(jws: &str, keys: &Jwks) -> Result<Self, JwsError> {
+        #[derive(Deserialize)]
+        struct Claims {
+            number: Option<i64>,
+            head: Point,
+        }
+        // It may have been copied from a chat message or from JSON.
+        let jws: String = jws.chars().filter(|c| !c.is_whitespace() && !matches!(c, '"' | '`')).collect();
+        let Claims { number, head } = keys.verify(&jws, &[KIND, CHECKPOINT_KIND])?;
+        let name =
+            number.map_or("the checkpoint".to_owned(), |number| format!("the receipt of request #{number}"));
+        Ok(Self { name, head })
+    }
 }

@@ -1,18 +1,22 @@
 //! Signatures that anyone can check: compact JWS with EdDSA, and the public keys as a JWKS.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use ed25519_dalek::Signer;
+use ed25519_dalek::{Signature, Signer, VerifyingKey};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Keyring;
+use crate::text::shorten;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Jwks {
     pub keys: Vec<Jwk>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A set may also hold keys of other kinds, which lack some of these and are never chosen.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Jwk {
     pub kty: String,
     pub crv: String,
@@ -21,6 +25,58 @@ pub struct Jwk {
     pub usage: String,
     pub kid: String,
     pub x: String,
+}
+
+/// Reads as a sentence after the name of what was signed.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum JwsError {
+    #[error("is not a whole JWS: three parts of base64url, joined by dots")]
+    Malformed,
+    #[error(
+        "is signed with the key {0:?}, which is not among the public keys: it is another relay's, or that key was retired"
+    )]
+    UnknownKey(String),
+    #[error("was changed, or was not signed with the key that it names")]
+    Forged,
+    #[error("is a signed statement of another kind")]
+    OtherKind,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    alg: String,
+    kid: String,
+    #[serde(default)]
+    typ: String,
+}
+
+impl Jwks {
+    pub fn parse(bytes: &[u8]) -> serde_json::Result<Self> {
+        serde_json::from_slice(bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes))
+    }
+
+    pub fn find(&self, id: &str) -> Result<VerifyingKey, JwsError> {
+        let usable = |key: &Jwk| VerifyingKey::try_from(&decode(&key.x).ok()?[..]).ok();
+        let mut named = self.keys.iter().filter(|key| key.kid == id && key.crv == "Ed25519");
+        named.find_map(usable).ok_or_else(|| JwsError::UnknownKey(shorten(id, 40).into_owned()))
+    }
+
+    /// The claims of a statement whose `typ` is one of `kinds`.
+    pub fn verify<T: DeserializeOwned>(&self, jws: &str, kinds: &[&str]) -> Result<T, JwsError> {
+        let (signed, signature) = jws.rsplit_once('.').ok_or(JwsError::Malformed)?;
+        let (header, claims) = signed.split_once('.').ok_or(JwsError::Malformed)?;
+        let header: Header = serde_json::from_slice(&decode(header)?).map_err(|_| JwsError::Malformed)?;
+        let signature = Signature::from_slice(&decode(signature)?).map_err(|_| JwsError::Malformed)?;
+        self.find(&header.kid)?.verify_strict(signed.as_bytes(), &signature).map_err(|_| JwsError::Forged)?;
+        if header.alg != "EdDSA" || !kinds.contains(&header.typ.as_str()) {
+            return Err(JwsError::OtherKind);
+        }
+        serde_json::from_slice(&decode(claims)?).map_err(|_| JwsError::OtherKind)
+    }
+}
+
+fn decode(part: &str) -> Result<Vec<u8>, JwsError> {
+    BASE64_URL_SAFE_NO_PAD.decode(part).map_err(|_| JwsError::Malformed)
 }
 
 impl Keyring {

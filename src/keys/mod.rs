@@ -107,6 +107,11 @@ impl Keyring {
         &self.newest().id
     }
 
+    /// The ids of the keys that only read.
+    pub fn older_ids(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|key| key.id.as_str()).filter(|id| *id != self.id())
+    }
+
     fn newest(&self) -> &Key {
         &self.0[0]
     }
@@ -147,6 +152,11 @@ impl Keyring {
         let text = key.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: owner.as_bytes() });
         String::from_utf8(text.map_err(|_| KeyError::Forged)?).map_err(|_| KeyError::Forged)
     }
+}
+
+/// The id of the key that made a seal or a ciphertext.
+pub fn maker_id(labelled: &str) -> &str {
+    labelled.split_once('.').map_or("", |(id, _)| id)
 }
 
 pub fn new_secret_key() -> SecretString {

@@ -4,18 +4,23 @@ mod chat;
 mod commands;
 mod commit;
 mod error;
+mod export;
 mod progress;
 mod rate;
+mod reseal;
+mod retention;
 mod rules;
 mod submit;
 mod timers;
 mod tokens;
+mod verify;
 mod waiters;
 mod webhooks;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use self::error::RelayError;
+pub use self::export::{Export, Gauge, HistoryError};
 pub use self::progress::Progress;
 pub use self::submit::{Submission, Submitted};
 pub use self::tokens::{Issued, NewToken, Rotation};

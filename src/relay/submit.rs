@@ -7,7 +7,7 @@ use super::{Intake, Relay, RelayError, Result, lock};
 use crate::approval::policy::{Route, Ruling};
 use crate::approval::{Approval, Dialect, Earlier, Opening, Request, sha256};
 use crate::json::{Invalid, Json};
-use crate::keys::Purpose;
+use crate::keys::{Keyring, Purpose};
 use crate::principal::Principal;
 use crate::store::{self, Batch, Haste, StoreError};
 use crate::time::Span;
@@ -136,9 +136,16 @@ impl Draft {
         Ok(None)
     }
 
-    fn repeat_of(&self, first: Approval) -> Result<Submitted> {
+    fn repeat_of(&self, first: Approval, keys: &Keyring) -> Result<Submitted> {
+        // Once the key that made the digest is retired, the content itself has to answer.
+        let url = |id, callback: &Option<String>| callback.as_ref().map(|url| keys.decrypt(id, url));
+        let reads_the_same = || {
+            first.request.canonical() == self.opening.request.canonical()
+                && url(first.id, &first.callback) == url(self.opening.id, &self.callback)
+        };
         let is_same = first.request_key == self.request_key
-            && first.content_digest.as_ref().is_some_and(|digest| self.content_digests.contains(digest));
+            && (first.content_digest.as_ref().is_some_and(|digest| self.content_digests.contains(digest))
+                || (first.erased_at.is_none() && reads_the_same()));
         if is_same {
             Ok(Submitted { approval: first, is_new: false })
         } else {
@@ -156,7 +163,7 @@ async fn take(batch: &mut Batch, draft: &Draft) -> store::Result<Result<Submitte
     if let Some(key) = &draft.request_key
         && let Some(first) = batch.look_up(key).await?
     {
-        return Ok(draft.repeat_of(first));
+        return Ok(draft.repeat_of(first, batch.keys()));
     }
     if let Some(objection) = &draft.objection {
         return Ok(Err(objection.clone()));

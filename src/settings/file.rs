@@ -47,6 +47,7 @@ pub struct SlackTable {
     pub api_url: Setting,
     pub posts_per_second: Setting<f64>,
     pub checkpoint_channel: Setting,
+    pub checkpoint_every: Setting,
 }
 
 #[derive(Default, Deserialize)]

@@ -55,6 +55,7 @@ pub struct SlackSettings {
     pub api_url: Url,
     pub posts_per_second: f64,
     pub checkpoint_channel: Option<String>,
+    pub checkpoint_every: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -134,6 +135,9 @@ impl Settings {
                 &written.slack.checkpoint_channel,
                 NAMES.check_channel,
             )?,
+            checkpoint_every: file
+                .value("slack.checkpoint_every", &written.slack.checkpoint_every, values::interval)?
+                .unwrap_or(Span::hours(1)),
         };
         let path = |text: &str| file.path_to(text);
         let tls = match (&written.tls.cert, &written.tls.key) {

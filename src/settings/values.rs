@@ -52,3 +52,8 @@ pub fn retention(text: &str) -> Result<Span, String> {
         Err(error) => Err(error.to_string()),
     }
 }
+
+pub fn interval(text: &str) -> Result<Span, String> {
+    let span = text.parse::<Span>().map_err(|error| error.to_string())?;
+    if span < Span::seconds(1) { Err("must be at least 1s".to_owned()) } else { Ok(span) }
+}

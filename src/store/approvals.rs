@@ -24,8 +24,11 @@ pub(super) const INSERT: (&str, &str) = (
 
 pub(super) type Row = [Cell; 10];
 
-fn row(approval: &Approval, keys: &Keyring) -> Row {
-    let (record, seal) = sealed::seal(keys, Purpose::Approval, approval);
+/// The columns that repeat parts of the record.
+pub(super) const INDEXED: [&str; 8] =
+    ["number", "id", "agent_id", "status", "task_id", "created_at", "timer_at", "unclaimed"];
+
+pub(super) fn indexed(approval: &Approval) -> [Cell; INDEXED.len()] {
     [
         approval.number.into(),
         approval.id.to_string().into(),
@@ -35,9 +38,13 @@ fn row(approval: &Approval, keys: &Keyring) -> Row {
         approval.created_at.0.into(),
         Cell::Number(approval.next_timer().map(|at| at.0)),
         i64::from(is_unclaimed(approval)).into(),
-        seal.into(),
-        record.into(),
     ]
+}
+
+fn row(approval: &Approval, keys: &Keyring) -> Row {
+    let (record, seal) = sealed::seal(keys, Purpose::Approval, approval);
+    let [number, id, agent, status, task_id, created_at, timer_at, unclaimed] = indexed(approval);
+    [number, id, agent, status, task_id, created_at, timer_at, unclaimed, seal.into(), record.into()]
 }
 
 fn is_unclaimed(approval: &Approval) -> bool {
@@ -99,8 +106,9 @@ impl Filter {
 }
 
 /// Opens a row of `record, seal`, which must be the request that `locator` names.
-fn open(keys: &Keyring, row: &AnyRow, locator: Locator) -> Result<Approval> {
-    let stored = (row.try_get(0)?, row.try_get(1)?);
+pub(super) fn open(keys: &Keyring, row: &AnyRow, locator: Locator) -> Result<Approval> {
+    // SQLite lets a column hold any type, and one that is not text fails as a wrong seal does.
+    let stored = (row.try_get(0).unwrap_or_default(), row.try_get(1).unwrap_or_default());
     let approval: Approval = sealed::open(keys, Purpose::Approval, stored, || locator.to_string())?;
     if [Locator::Id(approval.id), Locator::Number(approval.number)].contains(&locator) {
         Ok(approval)

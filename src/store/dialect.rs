@@ -57,6 +57,17 @@ impl Dialect {
         }
     }
 
+    pub fn begin_snapshot(self) -> &'static str {
+        match self {
+            Self::Sqlite => "BEGIN",
+            // One statement reads a whole table, at the pace of whoever takes the export.
+            Self::Postgres => {
+                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = 0; \
+                 SET LOCAL idle_in_transaction_session_timeout = 0"
+            }
+        }
+    }
+
     /// Keeps two processes from migrating at once. Comes after `begin`, which is all that SQLite needs.
     pub fn lock_schema(self) -> &'static str {
         match self {

@@ -1,13 +1,13 @@
 //! The history's events, and its head.
 
-use sqlx::AnyConnection;
+use sqlx::{AnyConnection, Row};
 use uuid::Uuid;
 
 use super::rows::Cell;
 use super::{Batch, Result, Store, sealed};
 use crate::approval::keyword;
 use crate::history::{Event, Head, Kind, Link};
-use crate::keys::{Keyring, Purpose};
+use crate::keys::{KeyError, Keyring, Purpose};
 
 pub(super) const INSERT: (&str, &str) = ("INSERT INTO events (seq, kind, approval_number, body, seal)", "");
 
@@ -26,6 +26,16 @@ pub(super) async fn read_head(connection: &mut AnyConnection, keys: &Keyring) ->
     // A head that was deleted fails as one that was changed.
     let (record, seal) = row.unwrap_or_default();
     open_head(keys, &record, &seal)
+}
+
+/// The id of the key that sealed the first event, if it is not among `keys`.
+pub(super) async fn missing_key(connection: &mut AnyConnection, keys: &Keyring) -> Result<Option<String>> {
+    let first = sqlx::query("SELECT seal FROM events WHERE seq = 1").fetch_optional(connection).await?;
+    let seal: Option<&str> = first.as_ref().and_then(|row| row.try_get(0).ok());
+    Ok(match seal.map(|seal| keys.check(Purpose::Event, "", seal)) {
+        Some(Err(KeyError::Unknown(id))) => Some(id),
+        _ => None,
+    })
 }
 
 pub(super) async fn create_head(connection: &mut AnyConnection, keys: &Keyring) -> Result<()> {

@@ -12,14 +12,17 @@ mod outbox;
 mod principals;
 mod queue;
 mod rows;
+mod scans;
 mod sealed;
+mod snapshot;
+mod upkeep;
 mod writer;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use sqlx::AnyPool;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, Semaphore, mpsc};
 
 pub use self::approvals::{Filter, Locator, Page};
 pub use self::batch::Batch;
@@ -27,6 +30,8 @@ use self::dialect::Database;
 pub use self::open::{Location, Missing};
 pub use self::outbox::{Address, Entry, Parcel, Rank};
 pub use self::queue::{Claim, Lane, Pace, Settlement};
+pub use self::scans::StoredEvent;
+pub use self::snapshot::Snapshot;
 pub use self::writer::Haste;
 use crate::keys::{KeyError, Keyring};
 use crate::time::{Span, Timestamp};
@@ -46,6 +51,7 @@ struct Shared {
     clock_offset: AtomicI64,
     last_write_failed: AtomicBool,
     hints: Hints,
+    snapshots: Arc<Semaphore>,
 }
 
 /// Told after this process commits. Only a hint: other processes write too, so each listener also polls.
@@ -67,6 +73,11 @@ pub enum StoreError {
     Broken(String),
     #[error("the command did not reach the database in time, and was dropped")]
     Late,
+    #[error(
+        "{} exports or verifications are running already: try again when one has finished",
+        snapshot::MOST_SNAPSHOTS
+    )]
+    Busy,
 }
 
 impl From<sqlx::Error> for StoreError {

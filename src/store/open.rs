@@ -10,12 +10,13 @@ use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::migrate::MigrateError;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AnyConnection, ConnectOptions, Connection, Executor};
+use tokio::sync::Semaphore;
 
 use super::dialect::{Database, Dialect};
-use super::{Hints, Shared, Store, StoreError, events, writer};
+use super::{Hints, Shared, Store, StoreError, events, snapshot, writer};
 use crate::keys::{self, KeyError, Keyring};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The settings that say where things are stored.
 pub struct Location<'a> {
@@ -58,6 +59,7 @@ impl Store {
             clock_offset: 0.into(),
             last_write_failed: false.into(),
             hints: Hints::default(),
+            snapshots: Arc::new(Semaphore::new(snapshot::MOST_SNAPSHOTS)),
         });
         let store = Self { commands: writer::start(shared.clone(), connection), shared, readers };
         // An empty write reads the database's clock.
@@ -167,6 +169,12 @@ async fn prepare(
             );
         }
         bail!(error);
+    }
+    if let Some(id) = events::missing_key(&mut transaction, keys).await? {
+        bail!(
+            "the history still needs the secret key {id}: put it back after the newer one, \
+             and run `signoff keys reseal` before removing it"
+        );
     }
     Ok(transaction.commit().await?)
 }

@@ -21,7 +21,7 @@ pub struct Account {
 }
 
 /// Opens a row of `record, seal, id, name`.
-fn open(keys: &Keyring, row: &AnyRow) -> Result<Principal> {
+pub(super) fn open(keys: &Keyring, row: &AnyRow) -> Result<Principal> {
     let (id, name): (&str, &str) = (row.try_get(2)?, row.try_get(3)?);
     let what = || format!("the token {name:?}");
     let principal: Principal =
@@ -91,6 +91,9 @@ impl Batch {
     /// Stores a new or changed principal, with the event that says so.
     pub async fn save_principal(&mut self, principal: &mut Principal, change: Kind) -> Result<()> {
         principal.version += 1;
+        if let Some(row) = select(&mut self.connection, principal.id).await? {
+            principal.remember_tokens_of(open(self.keys(), &row)?);
+        }
         let (record, seal) = sealed::seal(self.keys(), Purpose::Principal, principal);
         let upsert = sqlx::query(
             "INSERT INTO principals (id, name, record, seal) VALUES ($1, $2, $3, $4) \

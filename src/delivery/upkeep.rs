@@ -1,0 +1,57 @@
+//! The history's own timers: checkpoints and retention. Any number of replicas can run them at once.
+
+use futures_util::future::{OptionFuture, join};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use crate::relay::{self, Relay};
+use crate::settings::Settings;
+use crate::time::Span;
+
+const LOOK_EVERY: Span = Span::minutes(1);
+
+/// Works until `stop`. Does nothing unless the settings ask for it.
+pub fn run(relay: Relay, settings: &Settings, stop: CancellationToken) -> impl Future<Output = ()> + use<> {
+    let (channel, every) = (settings.slack.checkpoint_channel.clone(), settings.slack.checkpoint_every);
+    let retention = settings.retention;
+    async move {
+        let checkpoints =
+            OptionFuture::from(channel.map(|channel| queue_checkpoints(&relay, channel, every)));
+        let erasures = OptionFuture::from(retention.map(|retention| erase_old_content(&relay, retention)));
+        stop.run_until_cancelled(join(checkpoints, erasures)).await;
+    }
+}
+
+async fn queue_checkpoints(relay: &Relay, channel: String, every: Span) {
+    loop {
+        let queued = relay.store().write((channel.clone(), every), |batch, (channel, every)| {
+            Box::pin(batch.queue_checkpoint(channel, *every))
+        });
+        if let Err(error) = queued.await {
+            tracing::error!(%error, "a checkpoint cannot be queued");
+        }
+        sleep(every.min(LOOK_EVERY).to_std()).await;
+    }
+}
+
+async fn erase_old_content(relay: &Relay, retention: Span) {
+    let mut is_log_clean = false;
+    loop {
+        let swept = sweep(relay, retention, is_log_clean).await;
+        is_log_clean = swept.unwrap_or_else(|error| {
+            tracing::error!(%error, "old content cannot be erased");
+            false
+        });
+        sleep(LOOK_EVERY.to_std()).await;
+    }
+}
+
+/// Returns whether the database's log is now free of what was erased.
+async fn sweep(relay: &Relay, retention: Span, is_log_clean: bool) -> relay::Result<bool> {
+    let requests = relay.erase_older_than(retention).await?;
+    let is_log_clean = (requests == 0 && is_log_clean) || relay.store().wipe_log().await?;
+    if requests > 0 {
+        tracing::info!(requests, "erased content older than retention.content");
+    }
+    Ok(is_log_clean)
+}

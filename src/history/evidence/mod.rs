@@ -1,0 +1,48 @@
+//! Evidence files, as docs/evidence.md specifies them: a header, events, records and a signature.
+//!
+//! Each line ends in a running sum over it and all before it. The sums find a damaged line, and the one
+//! signature, over the last of them, makes the file the relay's.
+
+mod read;
+mod write;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::read::verify;
+pub use self::write::Writer;
+use super::{Filters, Point};
+use crate::approval::sha256;
+use crate::time::Timestamp;
+
+const VERSION: u32 = 1;
+const SIGNATURE_KIND: &str = "signoff-evidence+jwt";
+
+const HEADER: &str = "evidence";
+const EVENT: &str = "event";
+const REQUEST: &str = "request";
+const SIGNATURE: &str = "signature";
+const BEFORE_SUM: &str = ",\"sum\":\"";
+const AFTER_SUM: &str = "\"}";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Header {
+    version: u32,
+    pub created_at: Timestamp,
+    /// The id of the key that signs the last line.
+    pub key: String,
+    pub head: Point,
+    /// `None` in a file that holds the whole history.
+    pub filter: Option<Filters>,
+    pub proves: String,
+}
+
+/// The signature's claims: the sum of the line before it.
+#[derive(Serialize, Deserialize)]
+struct Claims {
+    sum: String,
+}
+
+/// The sum before the first line is empty.
+fn next_sum(previous: &str, text: &str) -> String {
+    sha256(&[previous, text])
+}

@@ -1,0 +1,65 @@
+//! Writes an evidence file. Whoever calls [`Writer::sign`] has checked the history first.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::{
+    AFTER_SUM, BEFORE_SUM, Claims, EVENT, HEADER, Header, REQUEST, SIGNATURE, SIGNATURE_KIND, VERSION,
+    next_sum,
+};
+use crate::approval::Approval;
+use crate::history::{Point, Selection};
+use crate::keys::Keyring;
+use crate::time::Timestamp;
+
+const WHOLE: &str = "This file holds every event from the first to the head, each chained to the one before, \
+    and every request as those events left it. It says nothing of what happened after the head.";
+const FILTERED: &str = "This file holds the requests that match the filter, each as its own events left it. \
+    The other events are left out, so the chain cannot be followed here. That it was whole up to the head, \
+    and that no other request matched, rests on the signature of the relay, which checked both.";
+
+pub struct Writer<'a> {
+    out: &'a mut dyn Write,
+    sum: String,
+}
+
+impl<'a> Writer<'a> {
+    pub fn start(
+        out: &'a mut dyn Write,
+        selection: &Selection,
+        (head, now): (Point, Timestamp),
+        keys: &Keyring,
+    ) -> io::Result<Self> {
+        let filter = (!selection.is_everything()).then(|| selection.filters.clone());
+        let proves = if filter.is_some() { FILTERED } else { WHOLE }.to_owned();
+        let header =
+            Header { version: VERSION, created_at: now, key: keys.id().to_owned(), head, filter, proves };
+        let mut writer = Self { out, sum: String::new() };
+        writer.value(HEADER, &header)?;
+        Ok(writer)
+    }
+
+    pub fn event(&mut self, body: &str) -> io::Result<()> {
+        self.line(EVENT, body)
+    }
+
+    pub fn request(&mut self, approval: Approval) -> io::Result<()> {
+        self.value(REQUEST, &Approval { callback: None, ..approval })
+    }
+
+    pub fn sign(mut self, keys: &Keyring) -> io::Result<()> {
+        self.value(SIGNATURE, &keys.sign(SIGNATURE_KIND, &Claims { sum: self.sum.clone() }))
+    }
+
+    fn value(&mut self, name: &str, value: &impl Serialize) -> io::Result<()> {
+        self.line(name, &serde_json::to_string(value)?)
+    }
+
+    fn line(&mut self, name: &str, json: &str) -> io::Result<()> {
+        let mut line = ["{\"", name, "\":", json].concat();
+        self.sum = next_sum(&self.sum, &line);
+        line.extend([BEFORE_SUM, &self.sum, AFTER_SUM, "\n"]);
+        self.out.write_all(line.as_bytes())
+    }
+}

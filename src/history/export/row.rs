@@ -1,0 +1,115 @@
+//! The columns, and what each holds.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use crate::approval::{Approval, Review, keyword};
+use crate::json::Json;
+use crate::time::Timestamp;
+
+pub const COLUMNS: [&str; 32] = [
+    "number",
+    "approval_id",
+    "created_at",
+    "agent",
+    "owner",
+    "requested_by",
+    "task_id",
+    "title",
+    "server",
+    "tool",
+    "arguments",
+    "status",
+    "decided_by",
+    "decided_at",
+    "reviewer_name",
+    "reviewer_email",
+    "reviewer_id",
+    "reviewer_workspace_id",
+    "reviewer_platform",
+    "eligible_as",
+    "verdict",
+    "answer",
+    "note",
+    "reviewed_at",
+    "via",
+    "rule",
+    "approvals_needed",
+    "policy_digest",
+    "consumed_at",
+    "outcome",
+    "fingerprint",
+    "metadata",
+];
+
+pub type Row<'a> = [Option<Cell<'a>>; COLUMNS.len()];
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Cell<'a> {
+    Number(i64),
+    Time(Timestamp),
+    Text(Cow<'a, str>),
+    Json(Cow<'a, Json>),
+}
+
+impl Cell<'_> {
+    /// For formats that have no JSON of their own. An answer in words needs no quotes there.
+    pub fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Number(number) => number.to_string().into(),
+            Self::Time(time) => time.to_string().into(),
+            Self::Text(text) => text.as_ref().into(),
+            Self::Json(json) => json.as_str().map_or_else(|| json.compact().into(), Cow::from),
+        }
+    }
+}
+
+fn text<'a>(text: impl Into<Cow<'a, str>>) -> Cell<'a> {
+    Cell::Text(text.into())
+}
+
+pub fn of<'a>(approval: &'a Approval, review: Option<&'a Review>) -> Row<'a> {
+    let (request, terms, decision) = (&approval.request, &approval.terms, approval.decision.as_ref());
+    let reviewer = review.map(|review| &review.reviewer);
+    let arguments = if terms.hide.is_empty() {
+        request.arguments.as_ref().map(Cow::Borrowed)
+    } else {
+        approval.masked_arguments().map(Cow::Owned)
+    };
+    [
+        Some(Cell::Number(approval.number)),
+        Some(text(approval.id.to_string())),
+        Some(Cell::Time(approval.created_at)),
+        Some(text(&approval.agent.name)),
+        approval.agent.owner.as_ref().map(|owner| text(owner.email.as_ref().unwrap_or(&owner.id))),
+        request.requested_by.as_ref().map(text),
+        request.task_id.as_ref().map(text),
+        request.title.as_ref().map(text),
+        request.server.as_ref().map(text),
+        request.tool.as_ref().map(text),
+        arguments.map(Cell::Json),
+        Some(text(keyword(&approval.status))),
+        decision.map(|decision| text(keyword(&decision.by))),
+        decision.map(|decision| Cell::Time(decision.at)),
+        reviewer.and_then(|person| person.name.as_ref()).map(text),
+        reviewer.and_then(|person| person.email.as_ref()).map(text),
+        reviewer.map(|person| text(&person.id)),
+        reviewer.map(|person| text(&person.workspace_id)),
+        reviewer.map(|person| text(&person.platform)),
+        review.map(|review| text(review.eligible_as.to_string())),
+        review.map(|review| text(keyword(&review.verdict))),
+        review.and_then(Review::answer_json).map(|answer| Cell::Json(Cow::Owned(answer))),
+        review.map_or_else(|| approval.decision_note(), Review::note_text).map(text),
+        review.map(|review| Cell::Time(review.at)),
+        review.map(|review| text(keyword(&review.via))),
+        Some(text(&terms.rule)),
+        Some(Cell::Number(terms.approvals.into())),
+        Some(text(&terms.policy_digest)),
+        approval.consumed.as_ref().map(|once| Cell::Time(once.at)),
+        approval.outcome.as_ref().map(|outcome| text(keyword(&outcome.status))),
+        Some(text(&approval.fingerprint)),
+        request.metadata.as_ref().map(|metadata| Cell::Json(Cow::Borrowed(metadata))),
+    ]
+}

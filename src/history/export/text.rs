@@ -1,0 +1,55 @@
+//! The tables that are plain text.
+
+use std::io::{self, Write};
+
+use serde::Serializer;
+
+use super::Table;
+use super::row::{COLUMNS, Cell, Row};
+
+pub struct Csv;
+
+impl Csv {
+    pub fn start(out: &mut dyn Write) -> io::Result<Self> {
+        // Without a byte-order mark, Excel reads the file in the system's legacy encoding.
+        write!(out, "\u{FEFF}{}\r\n", COLUMNS.join(","))?;
+        Ok(Self)
+    }
+}
+
+impl Table for Csv {
+    fn write_row(&mut self, row: &Row<'_>, out: &mut dyn Write) -> io::Result<()> {
+        let mut line = String::with_capacity(1024);
+        for (index, cell) in row.iter().enumerate() {
+            if index > 0 {
+                line.push(',');
+            }
+            push_field(&mut line, &cell.as_ref().map(Cell::text).unwrap_or_default());
+        }
+        line.push_str("\r\n");
+        out.write_all(line.as_bytes())
+    }
+}
+
+fn push_field(line: &mut String, text: &str) {
+    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
+    // Spreadsheets also split on semicolons and tabs, and some trim a space before a formula.
+    if text.starts_with(' ')
+        || text.bytes().any(|byte| matches!(byte, b',' | b';' | b'"' | b'\t' | b'\r' | b'\n'))
+    {
+        line.extend(["\"", guard, &text.replace('"', "\"\""), "\""]);
+    } else {
+        line.extend([guard, text]);
+    }
+}
+
+pub struct JsonLines;
+
+impl Table for JsonLines {
+    fn write_row(&mut self, row: &Row<'_>, out: &mut dyn Write) -> io::Result<()> {
+        let mut line = Vec::with_capacity(2048);
+        serde_json::Serializer::new(&mut line).collect_map(COLUMNS.iter().zip(row))?;
+        line.push(b'\n');
+        out.write_all(&line)
+    }
+}

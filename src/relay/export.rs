@@ -1,0 +1,193 @@
+//! Exports the history as of one moment, and records that it did.
+
+use std::collections::HashSet;
+use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde_json::json;
+
+use super::Relay;
+use super::verify::{Item, walk};
+use crate::approval::Via;
+use crate::history::export::{Csv, Format, JsonLines, Table, Xlsx};
+use crate::history::{Event, Fault, Kind, Selection, evidence};
+use crate::json::Json;
+use crate::principal::Principal;
+use crate::store::{Snapshot, StoreError};
+use crate::time::Timestamp;
+
+const CHUNK_BYTES: usize = 64 << 10;
+
+/// Why an export or a verification did not finish.
+#[derive(Debug, thiserror::Error)]
+pub enum HistoryError {
+    #[error("the history does not verify: {0}")]
+    Fault(#[from] Fault),
+    #[error(transparent)]
+    Store(StoreError),
+    #[error("cannot write the export: {0}")]
+    Output(io::Error),
+}
+
+impl From<StoreError> for HistoryError {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Untrusted { what, problem } => Self::Fault(Fault(format!("{what} {problem}"))),
+            other => Self::Store(other),
+        }
+    }
+}
+
+impl From<io::Error> for HistoryError {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error)
+    }
+}
+
+/// How far a long read has come, for another task to show.
+#[derive(Clone, Default)]
+pub struct Gauge(Arc<[AtomicU64; 2]>);
+
+impl Gauge {
+    pub(super) fn set(&self, done: i64, total: i64) {
+        self.0[0].store(done.max(0).unsigned_abs(), Ordering::Relaxed);
+        self.0[1].store(total.max(0).unsigned_abs(), Ordering::Relaxed);
+    }
+
+    pub fn percent(&self) -> u64 {
+        let [done, total] = [0, 1].map(|index| self.0[index].load(Ordering::Relaxed));
+        (done.saturating_mul(100) / total.max(1)).min(100)
+    }
+}
+
+/// An export that is recorded in the history, and has yet to be written.
+pub struct Export {
+    pub format: Format,
+    pub taken_at: Timestamp,
+    pub gauge: Gauge,
+    selection: Selection,
+    snapshot: Snapshot,
+}
+
+impl Relay {
+    /// `reader` is absent for an operator at the command line.
+    pub async fn export(
+        &self,
+        format: Format,
+        selection: Selection,
+        reader: Option<(&Principal, Via)>,
+    ) -> Result<Export, HistoryError> {
+        let snapshot = self.store().snapshot().await?;
+        let detail = json!({"format": format, "filter": selection.filters, "through": snapshot.head.seq});
+        let event = Event {
+            token: reader.map(|(principal, _)| principal.name.clone()),
+            person: reader.and_then(|(principal, _)| principal.person().cloned()),
+            via: reader.map(|(_, via)| via),
+            detail: Some(Json::of(&detail)),
+            ..Event::new(Kind::HistoryExported)
+        };
+        let recorded = self.store().write(event, |batch, event| {
+            batch.append(event.clone());
+            Box::pin(async { Ok(batch.now) })
+        });
+        Ok(Export { format, taken_at: recorded.await?, gauge: Gauge::default(), selection, snapshot })
+    }
+}
+
+impl Export {
+    /// Returns how many requests it held. `out` may block, and text reaches it in whole lines.
+    pub async fn write_to(self, out: impl Write + Send + 'static) -> Result<u64, HistoryError> {
+        let Self { format, taken_at, gauge, selection, snapshot } = self;
+        let work = move |snapshot: &mut Snapshot| {
+            let mut out = BufWriter::with_capacity(CHUNK_BYTES, out);
+            let mut job = Job { snapshot, selection: &selection, gauge: &gauge };
+            let written = job.run(format, taken_at, &mut out);
+            // What a failed export still holds back is better left unsent.
+            drop(out.into_parts());
+            written
+        };
+        snapshot.read(work).await
+    }
+}
+
+struct Job<'a> {
+    snapshot: &'a mut Snapshot,
+    selection: &'a Selection,
+    gauge: &'a Gauge,
+}
+
+impl Job<'_> {
+    fn run(
+        &mut self,
+        format: Format,
+        now: Timestamp,
+        out: &mut (dyn Write + Send),
+    ) -> Result<u64, HistoryError> {
+        let count = match format {
+            Format::Csv => self.table(Csv::start(out)?, out),
+            Format::Jsonl => self.table(JsonLines, out),
+            Format::Xlsx => self.table(Xlsx::start(self.selection.zone.clone())?, out),
+            Format::Evidence => self.evidence(now, out),
+        }?;
+        out.flush()?;
+        Ok(count)
+    }
+
+    fn table(&mut self, mut table: impl Table, out: &mut (dyn Write + Send)) -> Result<u64, HistoryError> {
+        let (numbers, mut count) = (self.snapshot.numbers_in(self.selection)?, 0);
+        self.snapshot.requests(&numbers, self.selection.status, |approval| {
+            self.gauge.set(approval.number - numbers.start(), numbers.end() - numbers.start());
+            if self.selection.admits(&approval) {
+                count += 1;
+                table.write(&approval, self.selection, out)?;
+            }
+            Ok::<_, HistoryError>(())
+        })?;
+        table.finish(out)?;
+        Ok(count)
+    }
+
+    /// Verifies the whole history on the way, even for a filter: the signature vouches for what is left out too.
+    fn evidence(&mut self, now: Timestamp, out: &mut dyn Write) -> Result<u64, HistoryError> {
+        let chosen = (!self.selection.is_everything()).then(|| self.choose()).transpose()?;
+        let moment = (self.snapshot.head.point(), now);
+        let (mut file, mut count) =
+            (evidence::Writer::start(out, self.selection, moment, self.snapshot.keys())?, 0);
+        walk(self.snapshot, Vec::new(), self.gauge, |item| match item {
+            Item::Event(body, ties) => {
+                let is_chosen = |chosen: &Chosen| match ties.number {
+                    Some(number) => chosen.numbers.binary_search(&number).is_ok(),
+                    None => ties.policy_digest.is_some_and(|digest| chosen.policies.contains(digest)),
+                };
+                if chosen.as_ref().is_none_or(is_chosen) { file.event(body) } else { Ok(()) }
+            }
+            Item::Request(approval) if self.selection.admits(approval) => {
+                count += 1;
+                file.request(approval.clone())
+            }
+            Item::Request(_) => Ok(()),
+        })?;
+        file.sign(self.snapshot.keys())?;
+        Ok(count)
+    }
+
+    fn choose(&mut self) -> Result<Chosen, StoreError> {
+        let (numbers, mut chosen) = (self.snapshot.numbers_in(self.selection)?, Chosen::default());
+        self.snapshot.requests(&numbers, self.selection.status, |approval| {
+            if self.selection.admits(&approval) {
+                chosen.numbers.push(approval.number);
+                chosen.policies.insert(approval.terms.policy_digest);
+            }
+            Ok::<_, StoreError>(())
+        })?;
+        Ok(chosen)
+    }
+}
+
+/// The requests that a filter admits, and the rules that they were judged by.
+#[derive(Default)]
+struct Chosen {
+    numbers: Vec<i64>,
+    policies: HashSet<String>,
+}

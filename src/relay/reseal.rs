@@ -1,0 +1,93 @@
+//! Moves all that is stored to the newest secret key, so that the older ones can go.
+
+use std::ops::RangeInclusive;
+
+use uuid::Uuid;
+
+use super::{Gauge, HistoryError, Relay};
+use crate::history::Kind;
+use crate::keys::{Keyring, maker_id};
+use crate::principal::Principal;
+use crate::store::{self, Batch, StoreError};
+
+/// Few enough that a press waits little behind them.
+const REQUESTS_AT_ONCE: i64 = 50;
+const EVENTS_AT_ONCE: i64 = 200;
+
+#[derive(Default)]
+pub struct Resealed {
+    pub events: u64,
+    pub requests: u64,
+    pub tokens: u64,
+    /// Each working token whose digest only an older key can make: that key's id, and the token's name.
+    pub holdouts: Vec<(String, String)>,
+}
+
+impl Relay {
+    /// Repeatable, and safe beside a running relay. Each old seal is checked before it is replaced.
+    pub async fn reseal(&self, gauge: Gauge) -> Result<Resealed, HistoryError> {
+        let (store, mut done) = (self.store(), Resealed::default());
+        for principal in store.principals().await? {
+            let resealed = store.write(principal.id, |batch, &id| Box::pin(reseal_principal(batch, id)));
+            done.tokens += u64::from(resealed.await?);
+            let digests = principal.tokens.iter().map(|token| &token.stored);
+            let working = digests.filter(|digest| principal.accepts(digest, store.now()));
+            let older = working.map(|digest| maker_id(digest)).filter(|id| *id != store.keys().id());
+            done.holdouts.extend(older.map(|id| (id.to_owned(), principal.name.clone())));
+        }
+        done.holdouts.dedup();
+
+        let head = store.head().await?;
+        let steps = head.number + head.seq;
+        for numbers in newest_first(head.number, REQUESTS_AT_ONCE) {
+            gauge.set(head.number - numbers.end(), steps);
+            done.requests +=
+                store.write(numbers, |batch, numbers| Box::pin(reseal_requests(batch, numbers))).await?;
+        }
+        // The first event comes last of all. No process starts without its key, so none can while work is left.
+        for seqs in newest_first(head.seq.max(1), EVENTS_AT_ONCE) {
+            gauge.set(steps - seqs.end(), steps);
+            done.events += store.write(seqs, |batch, seqs| Box::pin(batch.reseal_events(seqs))).await?;
+        }
+        Ok(done)
+    }
+}
+
+fn newest_first(newest: i64, size: i64) -> impl Iterator<Item = RangeInclusive<i64>> {
+    (1..=newest).rev().step_by(size as usize).map(move |last| last - size + 1..=last)
+}
+
+/// The history's digest of a request leaves out its callback URL, so this is no change and no event.
+async fn reseal_requests(batch: &mut Batch, numbers: &RangeInclusive<i64>) -> store::Result<u64> {
+    let mut approvals = batch.requests_under_older_keys(numbers).await?;
+    for approval in &mut approvals {
+        encrypt_anew(batch.keys(), approval.id, approval.callback.iter_mut())?;
+        batch.update_approval(approval).await?;
+    }
+    Ok(approvals.len() as u64)
+}
+
+async fn reseal_principal(batch: &mut Batch, id: Uuid) -> store::Result<bool> {
+    let Some(before) = batch.account(id).await?.map(|account| account.principal.clone()) else {
+        return Ok(false);
+    };
+    let mut principal = Principal::clone(&before);
+    encrypt_anew(batch.keys(), id, principal.ciphertexts_mut())?;
+    let is_due = principal != *before || !batch.has_newest_seal(id).await?;
+    if is_due {
+        batch.save_principal(&mut principal, Kind::TokenChanged).await?;
+    }
+    Ok(is_due)
+}
+
+fn encrypt_anew<'a>(
+    keys: &Keyring,
+    owner: Uuid,
+    ciphertexts: impl Iterator<Item = &'a mut String>,
+) -> store::Result<()> {
+    for ciphertext in ciphertexts.filter(|ciphertext| maker_id(ciphertext) != keys.id()) {
+        let untrusted = |problem| StoreError::Untrusted { what: format!("a secret of {owner}"), problem };
+        *ciphertext = keys.encrypt(owner, &keys.decrypt(owner, ciphertext).map_err(untrusted)?);
+    }
+    Ok(())
+}

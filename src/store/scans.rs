@@ -1,0 +1,148 @@
+//! What can be read from a snapshot. A row whose columns disagree with its sealed record is untrusted.
+
+use std::ops::RangeInclusive;
+
+use sqlx::Row;
+use sqlx::any::AnyRow;
+use uuid::Uuid;
+
+use super::rows::Cell;
+use super::{Locator, Result, Snapshot, StoreError, approvals, principals};
+use crate::approval::{Approval, Status, keyword};
+use crate::history::Selection;
+use crate::keys::{KeyError, Keyring};
+use crate::principal::Principal;
+
+/// A row of `events`, none of it checked yet.
+pub struct StoredEvent<'a> {
+    pub body: &'a str,
+    pub seal: &'a str,
+    pub seq: i64,
+    pub kind: &'a str,
+    pub approval_number: Option<i64>,
+}
+
+/// SQLite lets a column hold a value of any type.
+fn mistyped(what: String) -> StoreError {
+    StoreError::Untrusted { what, problem: KeyError::Forged }
+}
+
+fn holds(row: &AnyRow, column: usize, cell: Cell) -> bool {
+    match cell {
+        Cell::Number(number) => row.try_get::<Option<i64>, _>(column).is_ok_and(|held| held == number),
+        Cell::Text(text) => row.try_get::<Option<&str>, _>(column).is_ok_and(|held| held == text.as_deref()),
+    }
+}
+
+impl Snapshot {
+    pub fn keys(&self) -> &Keyring {
+        &self.shared.keys
+    }
+
+    /// The numbers of the requests made in a period. Time never runs backwards, so they are consecutive.
+    pub fn numbers_in(&mut self, selection: &Selection) -> Result<RangeInclusive<i64>> {
+        let mut edge = |test: &str, order: &str, at: i64| {
+            let sql = format!(
+                "SELECT number FROM approvals WHERE created_at {test} $1 ORDER BY created_at {order}, number {order} LIMIT 1"
+            );
+            let mut found = None;
+            self.scan((&sql, vec![at.into()]), |row, _| {
+                row.try_get(0).map(|number| found = Some(number)).map_err(StoreError::from)
+            })
+            .map(|()| found)
+        };
+        let first = selection.from.map(|from| edge(">=", "ASC", from.0)).transpose()?;
+        let last = selection.to.map(|to| edge("<=", "DESC", to.0)).transpose()?;
+        let newest = self.head.number;
+        Ok(first.map_or(1, |found| found.unwrap_or(newest + 1))
+            ..=last.map_or(newest, |found| found.unwrap_or(0)))
+    }
+
+    /// Oldest first.
+    pub fn requests<E: From<StoreError>>(
+        &mut self,
+        numbers: &RangeInclusive<i64>,
+        status: Option<Status>,
+        mut each: impl FnMut(Approval) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let test = if status.is_some() { "AND status = $3" } else { "" };
+        let sql = format!(
+            "SELECT record, seal, number FROM approvals WHERE number >= $1 AND number <= $2 {test} ORDER BY number"
+        );
+        let mut cells = vec![Cell::from(*numbers.start()), Cell::from(*numbers.end())];
+        cells.extend(status.map(|status| keyword(&status).into()));
+        self.scan((&sql, cells), |row, keys| each(open_request(row, keys)?))
+    }
+
+    /// Every row of `approvals`, with every column checked.
+    pub fn all_requests<E: From<StoreError>>(
+        &mut self,
+        mut each: impl FnMut(Approval) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let sql =
+            format!("SELECT record, seal, {} FROM approvals ORDER BY number", approvals::INDEXED.join(", "));
+        self.scan((&sql, Vec::new()), |row, keys| {
+            let approval = open_request(row, keys)?;
+            for ((column, name), cell) in (2..).zip(approvals::INDEXED).zip(approvals::indexed(&approval)) {
+                if !holds(row, column, cell) {
+                    return Err(mistyped(format!("the column {name} of request #{}", approval.number)).into());
+                }
+            }
+            each(approval)
+        })
+    }
+
+    pub fn events<E: From<StoreError>>(
+        &mut self,
+        mut each: impl FnMut(StoredEvent<'_>, &Keyring) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let sql = "SELECT body, seal, seq, kind, approval_number FROM events ORDER BY seq";
+        self.scan((sql, Vec::new()), |row, keys| {
+            let seq = row.try_get::<i64, _>(2).map_err(StoreError::from)?;
+            let read = || -> Result<StoredEvent<'_>> {
+                let (body, seal, kind) = (row.try_get(0)?, row.try_get(1)?, row.try_get(3)?);
+                Ok(StoredEvent { body, seal, seq, kind, approval_number: row.try_get(4)? })
+            };
+            each(read().map_err(|_| mistyped(format!("event {seq}")))?, keys)
+        })
+    }
+
+    /// Each with its stored count of pending requests.
+    pub fn principals<E: From<StoreError>>(
+        &mut self,
+        mut each: impl FnMut(Principal, i64) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.scan(("SELECT record, seal, id, name, pending FROM principals", Vec::new()), |row, keys| {
+            each(principals::open(keys, row)?, row.try_get(4).map_err(StoreError::from)?)
+        })
+    }
+
+    /// Each token's digest, and whose it is said to be.
+    pub fn credentials<E: From<StoreError>>(
+        &mut self,
+        mut each: impl FnMut(&str, Uuid) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.scan(("SELECT digest, principal_id FROM credentials", Vec::new()), |row, _| {
+            let holder = row.try_get::<&str, _>(1).ok();
+            let holder =
+                holder.and_then(|text| text.parse::<Uuid>().ok().filter(|id| id.to_string() == text));
+            let (digest, holder) =
+                row.try_get(0).ok().zip(holder).ok_or_else(|| mistyped("the table credentials".into()))?;
+            each(digest, holder)
+        })
+    }
+
+    pub fn lookups(&mut self, mut each: impl FnMut(&str, i64)) -> Result<()> {
+        self.scan(("SELECT digest, approval_number FROM lookups", Vec::new()), |row, _| {
+            let lookup = row.try_get(0).ok().zip(row.try_get(1).ok());
+            lookup
+                .map(|(digest, number)| each(digest, number))
+                .ok_or_else(|| mistyped("the table lookups".into()))
+        })
+    }
+}
+
+/// Opens a row that begins `record, seal, number`.
+fn open_request(row: &AnyRow, keys: &Keyring) -> Result<Approval> {
+    approvals::open(keys, row, Locator::Number(row.try_get(2)?))
+}
