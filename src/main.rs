@@ -1,4 +1,8 @@
+//! signoff: AI agents ask, people decide in Slack, and the history can be checked.
+
+mod api;
 mod approval;
+mod cli;
 mod delivery;
 mod failure;
 mod history;
@@ -15,4 +19,21 @@ mod text;
 mod time;
 mod webhook;
 
-fn main() {}
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let cli = cli::Cli::parse();
+    #[allow(deprecated, reason = "reqwest and sqlx take their TLS provider from here")]
+    rustls::crypto::ring::default_provider().install_default().expect("nothing has installed one yet");
+    cli.run().await.unwrap_or_else(|error| {
+        // Whoever closed the pipe has read all that they want.
+        if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+            writeln!(io::stderr(), "error: {}", text::visible(&format!("{error:#}"))).ok();
+        }
+        ExitCode::FAILURE
+    })
+}

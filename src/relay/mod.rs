@@ -7,6 +7,7 @@ mod error;
 mod export;
 mod progress;
 mod rate;
+mod repost;
 mod reseal;
 mod retention;
 mod rules;
@@ -21,7 +22,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use self::error::RelayError;
 pub use self::export::{Export, Gauge, HistoryError};
-pub use self::progress::Progress;
+pub use self::progress::{Progress, WebhookProgress};
 pub use self::submit::{Submission, Submitted};
 pub use self::tokens::{Issued, NewToken, Rotation};
 pub use self::webhooks::{Webhook, webhook_lane};

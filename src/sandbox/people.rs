@@ -27,7 +27,7 @@ pub const BOT: &str = "U0OTHERBOT";
 pub const DEPARTED: &str = "U0DEPARTED";
 
 /// Id, the address's local part, and name.
-pub(super) const CAST: [(&str, &str, &str); 12] = [
+pub const CAST: [(&str, &str, &str); 12] = [
     (LEAD, "lead", "Team Lead"),
     (ONCALL, "oncall", "On-call Engineer"),
     (FINANCE, "finance", "Finance Analyst"),

@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
+use super::drain::Drained;
 use super::stall::WriteDeadline;
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
@@ -55,9 +56,9 @@ where
 {
     let has_asked = AtomicBool::new(false);
     let router = TowerToHyperService::new(router);
-    let service = service_fn(|request| {
+    let service = service_fn(|request: hyper::Request<_>| {
         has_asked.store(true, Ordering::Relaxed);
-        router.call(request)
+        router.call(request.map(|body| Drained(Some(body))))
     });
     let mut connection = pin!(
         http1::Builder::new()

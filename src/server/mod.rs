@@ -1,6 +1,7 @@
 //! The listening socket: TLS, the limit on connections, and an orderly stop.
 
 mod connection;
+mod drain;
 mod stall;
 #[cfg(test)]
 mod tests;

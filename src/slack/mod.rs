@@ -29,6 +29,7 @@ pub use self::checkup::{Finding, Health};
 use self::directory::Directory;
 pub use self::inbound::Inbound;
 pub use self::names::{NAMES, PLATFORM};
+pub use self::people::names_group;
 pub use self::recipients::MAX_DIRECT_MESSAGES;
 pub use self::web::ErrorCount;
 use self::web::WebApi;

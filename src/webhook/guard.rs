@@ -57,6 +57,10 @@ impl FromIterator<Entry> for Allow {
 }
 
 impl Allow {
+    pub fn add_host_of(&mut self, url: &url::Url) {
+        self.0.extend(url.host_str().and_then(|host| host.trim_matches(['[', ']']).parse().ok()));
+    }
+
     pub fn add_loopback(&mut self) {
         let networks =
             [IpNet::new_assert(Ipv4Addr::LOCALHOST.into(), 8), IpAddr::V6(Ipv6Addr::LOCALHOST).into()];

@@ -1,0 +1,129 @@
+//! The parts of a call that every dialect reads alike: its token, body, query and idempotency key.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{FromRequestParts, Path};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, Uri, header};
+use futures_util::TryStreamExt;
+
+use super::{ApiError, App};
+use crate::approval::keyword;
+use crate::json::{Fields, Invalid, Json};
+use crate::principal::{Principal, Role};
+use crate::relay::RelayError;
+
+pub const MAX_BODY: usize = 512 * 1024;
+const BODY_TIME: Duration = Duration::from_secs(10);
+const MAX_KEY: usize = 255;
+
+/// The holder of the call's bearer token.
+pub struct Caller(pub Arc<Principal>);
+
+impl Caller {
+    pub fn require(&self, roles: &[Role]) -> Result<&Principal, ApiError> {
+        if roles.contains(&self.role) {
+            return Ok(self);
+        }
+        let needed = roles.iter().map(keyword).collect::<Vec<_>>().join(" or ");
+        let message = format!("this needs the role {needed}, and the token's is {}", keyword(&self.role));
+        Err(ApiError::new(StatusCode::FORBIDDEN, "forbidden", message))
+    }
+}
+
+impl Deref for Caller {
+    type Target = Principal;
+
+    fn deref(&self) -> &Principal {
+        &self.0
+    }
+}
+
+impl FromRequestParts<App> for Caller {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
+        let header = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let bearer = header.and_then(|header| header.split_once(' '));
+        let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let (_, token) = bearer.ok_or(RelayError::Unauthorized)?;
+        Ok(Self(app.relay.authenticate(token.trim()).await?))
+    }
+}
+
+/// The one id in a route's path. Text that is no such id names nothing.
+pub struct PathId<T>(pub T);
+
+impl<T: std::str::FromStr> FromRequestParts<App> for PathId<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
+        let text = Path::<String>::from_request_parts(parts, app).await;
+        Ok(Self(text.ok().and_then(|text| text.parse().ok()).ok_or(RelayError::NotFound)?))
+    }
+}
+
+/// Within the limits on size and time.
+pub async fn read_bytes(body: Body) -> Result<Vec<u8>, ApiError> {
+    let too_large = || ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "the body is over 512 KiB");
+    if body.size_hint().lower() > MAX_BODY as u64 {
+        return Err(too_large());
+    }
+    let read = async {
+        let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+        while let Some(chunk) = chunks.try_next().await.map_err(|_| Invalid::new("was cut short"))? {
+            if bytes.len() + chunk.len() > MAX_BODY {
+                return Err(too_large());
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    };
+    let too_slow =
+        |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "the body took over 10 seconds");
+    tokio::time::timeout(BODY_TIME, read).await.map_err(too_slow)?
+}
+
+/// No body counts as `{}`.
+pub async fn read_json(body: Body) -> Result<Json, ApiError> {
+    let bytes = read_bytes(body).await?;
+    Ok(if bytes.is_empty() { Json::Object(Vec::new()) } else { Json::parse(&bytes)? })
+}
+
+/// Runs `read` over the body's fields, and refuses any that it leaves.
+pub async fn read_body<T>(
+    body: Body,
+    read: impl FnOnce(&mut Fields) -> Result<T, Invalid>,
+) -> Result<T, ApiError> {
+    Ok(Fields::read(read_json(body).await?, read)?)
+}
+
+/// As [`read_body`], over the query's parameters, which are all text.
+pub fn read_query<T>(uri: &Uri, read: impl FnOnce(&mut Fields) -> Result<T, Invalid>) -> Result<T, Invalid> {
+    const MOST: usize = 32;
+    let mut entries = Vec::<(String, Json)>::new();
+    for (key, value) in url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).take(MOST) {
+        if entries.iter().any(|(earlier, _)| *earlier == key) {
+            return Err(Invalid::at(&key, "is given twice"));
+        }
+        if value.contains('\0') {
+            return Err(Invalid::at(&key, "must not contain NUL"));
+        }
+        entries.push((key.into_owned(), Json::String(value.into_owned())));
+    }
+    Fields::read(Json::Object(entries), read)
+}
+
+pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Invalid> {
+    const NAME: &str = "Idempotency-Key";
+    let mut values = headers.get_all(NAME).iter();
+    let Some(value) = values.next() else { return Ok(None) };
+    match str::from_utf8(value.as_bytes()) {
+        _ if values.next().is_some() => Err(Invalid::at(NAME, "is given twice")),
+        Ok(key) if (1..=MAX_KEY).contains(&key.len()) => Ok(Some(key.to_owned())),
+        _ => Err(Invalid::at(NAME, format!("must be 1 to {MAX_KEY} bytes of text"))),
+    }
+}

@@ -1,0 +1,77 @@
+//! What an agent does: ask, withdraw, use the answer, and say how it went.
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
+use uuid::Uuid;
+
+use super::note;
+use super::reply::{self, Reply};
+use crate::api::App;
+use crate::api::extract::{Caller, PathId, idempotency_key, read_body};
+use crate::approval::{Report, Request};
+use crate::json::Field;
+use crate::principal::Role;
+use crate::relay::{Progress, Submission, Submitted};
+use crate::slack::PLATFORM;
+
+const MAX_URL: usize = 2000;
+/// The largest whole number that every JSON reader keeps exactly.
+const MAX_DURATION: i64 = (1 << 53) - 1;
+
+pub async fn create(State(app): State<App>, caller: Caller, headers: HeaderMap, body: Body) -> Reply {
+    let (agent, key) = (caller.require(&[Role::Agent])?, idempotency_key(&headers)?);
+    let submission = read_body(body, |fields| {
+        let callback_url = fields.optional("callback_url", |url| url.text_up_to(MAX_URL))?;
+        Ok(Submission { request: Request::read(fields)?, callback_url, key })
+    });
+    let Submitted { approval, is_new } = app.relay.submit(agent, submission.await?).await?;
+    if !is_new {
+        return reply::one(&app, agent, approval).await;
+    }
+    let progress = Progress::at_start(&approval, agent, PLATFORM);
+    Ok((StatusCode::CREATED, axum::Json(reply::whole(&approval, progress, agent))).into_response())
+}
+
+pub async fn cancel(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, body: Body) -> Reply {
+    let agent = caller.require(&[Role::Agent])?;
+    let note = read_body(body, note).await?;
+    reply::after_change(&app, agent, app.relay.cancel(agent, id, note).await?).await
+}
+
+pub async fn consume(
+    State(app): State<App>,
+    caller: Caller,
+    PathId(id): PathId<Uuid>,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply {
+    let (agent, key) = (caller.require(&[Role::Agent])?, idempotency_key(&headers)?);
+    let fingerprint = read_body(body, |fields| fields.optional("fingerprint", Field::text)).await?;
+    reply::after_change(&app, agent, app.relay.consume(agent, id, fingerprint, key.as_deref()).await?).await
+}
+
+pub async fn claim(
+    State(app): State<App>,
+    caller: Caller,
+    PathId(id): PathId<Uuid>,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply {
+    let (agent, key) = (caller.require(&[Role::Agent])?, idempotency_key(&headers)?);
+    read_body(body, |_| Ok(())).await?;
+    reply::after_change(&app, agent, app.relay.claim(agent, id, key.as_deref()).await?).await
+}
+
+pub async fn outcome(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, body: Body) -> Reply {
+    let agent = caller.require(&[Role::Agent])?;
+    let report = read_body(body, |fields| {
+        Ok(Report {
+            status: fields.required("status", Field::keyword)?,
+            note: note(fields)?,
+            duration_ms: fields.optional("duration_ms", |duration| duration.integer(0..=MAX_DURATION))?,
+        })
+    });
+    reply::after_change(&app, agent, app.relay.report(agent, id, report.await?).await?).await
+}

@@ -1,0 +1,28 @@
+//! signoff's own API.
+
+mod ask;
+mod read;
+mod reply;
+mod review;
+
+use axum::Router;
+use axum::routing::{get, post};
+
+use super::App;
+use crate::approval::MAX_NOTE;
+use crate::json::{Fields, Invalid};
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/v1/approvals", post(ask::create).get(read::list))
+        .route("/v1/approvals/{id}", get(read::one))
+        .route("/v1/approvals/{id}/cancel", post(ask::cancel))
+        .route("/v1/approvals/{id}/consume", post(ask::consume))
+        .route("/v1/approvals/{id}/claim", post(ask::claim))
+        .route("/v1/approvals/{id}/outcome", post(ask::outcome))
+        .route("/v1/approvals/{id}/reviews", post(review::submit))
+}
+
+fn note(fields: &mut Fields) -> Result<Option<String>, Invalid> {
+    fields.optional("note", |note| note.text_up_to(MAX_NOTE))
+}

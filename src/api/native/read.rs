@@ -1,0 +1,62 @@
+//! Reading one request, waiting for it, and listing.
+
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::Uri;
+
+use super::reply::{self, Reply};
+use crate::api::App;
+use crate::api::extract::{Caller, PathId, read_query};
+use crate::approval::Request;
+use crate::json::{Field, Invalid, Json};
+use crate::principal::Role;
+use crate::store::{Filter, Locator};
+use crate::time::Span;
+
+const READERS: &[Role] = &[Role::Agent, Role::Reviewer, Role::Auditor];
+const LONGEST_WAIT: Span = Span::seconds(60);
+const USUAL_PAGE: usize = 50;
+const LARGEST_PAGE: usize = 1000;
+
+pub async fn one(
+    State(app): State<App>,
+    caller: Caller,
+    PathId(locator): PathId<Locator>,
+    uri: Uri,
+) -> Reply {
+    let reader = caller.require(READERS)?;
+    let patience = read_query(&uri, |query| query.optional("wait", patience))?.unwrap_or_default();
+    // Boxed, so that thousands of waiting calls do not each keep room for these steps.
+    let approval = Box::pin(app.readable(reader, locator)).await?;
+    let approval = app.relay.wait(reader.id, approval, patience).await?;
+    Box::pin(reply::one(&app, reader, approval)).await
+}
+
+fn patience(field: Field) -> Result<Duration, Invalid> {
+    let span = Some(field.parsed::<Span>()?).filter(|span| *span <= LONGEST_WAIT);
+    Ok(span.ok_or_else(|| Invalid::new("must be 60s at most: call again to wait longer"))?.to_std())
+}
+
+pub async fn list(State(app): State<App>, caller: Caller, uri: Uri) -> Reply {
+    let reader = caller.require(READERS)?;
+    let filter = read_query(&uri, |query| {
+        let limit = |limit: Field| Field(Json::Number(limit.text()?)).integer(1..=LARGEST_PAGE);
+        let flag = |flag: Field| match flag.text()?.to_lowercase().as_str() {
+            "true" | "1" => Ok(true),
+            "false" | "0" => Ok(false),
+            _ => Err(Invalid::new("must be true or false")),
+        };
+        let cursor =
+            |cursor: Field| cursor.text()?.parse().map_err(|_| Invalid::new("must be a next_cursor"));
+        Ok(Filter {
+            agent: None,
+            status: query.optional("status", Field::keyword)?,
+            task_id: query.optional("task_id", |id| id.name(Request::MAX_NAME))?,
+            unclaimed: query.optional("unclaimed", flag)?.unwrap_or(false),
+            before: query.optional("cursor", cursor)?,
+            limit: query.optional("limit", limit)?.unwrap_or(USUAL_PAGE),
+        })
+    })?;
+    reply::page(&app, reader, app.readable_page(reader, filter).await?).await
+}

@@ -1,0 +1,59 @@
+//! Approvals as the native API sends them.
+
+use std::slice;
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use crate::api::{ApiError, App};
+use crate::approval::Approval;
+use crate::approval::view::View;
+use crate::principal::{Principal, Role};
+use crate::relay::Progress;
+use crate::slack::PLATFORM;
+use crate::store::Page;
+
+pub type Reply = Result<Response, ApiError>;
+
+#[derive(Serialize)]
+pub struct Whole<'a> {
+    #[serde(flatten)]
+    view: View<'a>,
+    #[serde(flatten)]
+    progress: Progress,
+}
+
+#[derive(Serialize)]
+struct List<'a> {
+    data: Vec<Whole<'a>>,
+    next_cursor: Option<String>,
+}
+
+pub fn whole<'a>(approval: &'a Approval, progress: Progress, reader: &Principal) -> Whole<'a> {
+    let mut view = approval.view();
+    if reader.role == Role::Reviewer {
+        view.arguments = approval.masked_arguments();
+    }
+    Whole { view, progress }
+}
+
+pub async fn one(app: &App, reader: &Principal, approval: Approval) -> Reply {
+    let progress = app.relay.progress(slice::from_ref(&approval), reader, PLATFORM).await?.pop();
+    Ok(Json(whole(&approval, progress.unwrap_or_default(), reader)).into_response())
+}
+
+/// The change is stored, so the caller hears of it even if how the messages stand cannot be read.
+pub async fn after_change(app: &App, reader: &Principal, approval: Approval) -> Reply {
+    let progress = app.relay.progress(slice::from_ref(&approval), reader, PLATFORM).await;
+    let progress = progress.ok().and_then(|mut all| all.pop()).unwrap_or_default();
+    Ok(Json(whole(&approval, progress, reader)).into_response())
+}
+
+pub async fn page(app: &App, reader: &Principal, page: Page) -> Reply {
+    let progress = app.relay.progress(&page.approvals, reader, PLATFORM).await?;
+    let data =
+        page.approvals.iter().zip(progress).map(|(approval, progress)| whole(approval, progress, reader));
+    let next_cursor = page.next.map(|number| number.to_string());
+    Ok(Json(List { data: data.collect(), next_cursor }).into_response())
+}

@@ -1,0 +1,27 @@
+//! What the relay says of itself, to anyone.
+
+use axum::extract::State;
+use axum::http::header;
+use axum::routing::get;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use super::{ApiError, App};
+
+pub fn routes() -> Router<App> {
+    let openapi = async || ([(header::CONTENT_TYPE, "application/json")], include_str!("openapi.json"));
+    Router::new()
+        .route("/healthz", get(async || Json(json!({"status": "ok"}))))
+        .route("/readyz", get(ready))
+        .route("/openapi.json", get(openapi))
+        .route(
+            "/.well-known/jwks.json",
+            get(async |app: State<App>| Json(app.relay.store().keys().public_keys())),
+        )
+}
+
+/// Slack has no say: requests are still taken, and can be reviewed, while it is down.
+async fn ready(State(app): State<App>) -> Result<Json<Value>, ApiError> {
+    app.relay.store().check_ready().await?;
+    Ok(Json(json!({"status": "ready"})))
+}

@@ -1,0 +1,81 @@
+//! The sandbox's tokens, and the people whom a user's own rules name.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::approval::policy::Policy;
+use crate::approval::{Person, Selector, Standing};
+use crate::keys::Purpose;
+use crate::principal::{Profile, Role};
+use crate::relay::{NewToken, Relay};
+use crate::sandbox::{Sandbox, people};
+use crate::slack::{self, PLATFORM};
+
+const AGENT: &str = "dev-agent";
+
+#[derive(Serialize)]
+pub struct Tokens {
+    pub agent_token: String,
+    pub webhook_secret: String,
+    pub auditor_token: String,
+    pub reviewer_token: String,
+}
+
+impl Tokens {
+    pub async fn issue(relay: &Relay) -> Result<Self> {
+        let issue = |name: &str, role, profile| {
+            // Derived from the secret key, so that kept data keeps its tokens.
+            let seal = relay.store().keys().seal(Purpose::Token, &format!("the sandbox's {name}"));
+            let given = Some(format!("sgo_{}", seal.replace('.', "")));
+            relay.create_token(NewToken {
+                name: name.to_owned(),
+                role,
+                profile,
+                given,
+                ..NewToken::default()
+            })
+        };
+        let agent = issue(AGENT, Role::Agent, profile(people::OWNER)).await?;
+        Ok(Self {
+            agent_token: agent.token,
+            webhook_secret: agent.webhook_secret.unwrap_or_default(),
+            auditor_token: issue("dev-auditor", Role::Auditor, None).await?.token,
+            reviewer_token: issue("dev-reviewer", Role::Reviewer, profile(people::LEAD)).await?.token,
+        })
+    }
+}
+
+fn profile(id: &str) -> Option<Profile> {
+    let (_, mailbox, name) = people::CAST.iter().find(|(own, ..)| *own == id)?;
+    let person = Person {
+        platform: PLATFORM.to_owned(),
+        workspace_id: people::TEAM.to_owned(),
+        id: id.to_owned(),
+        name: Some((*name).to_owned()),
+        email: Some(format!("{mailbox}@example.com")),
+    };
+    Some(Profile { person, standing: Standing::Member })
+}
+
+/// Whether the database has no requests yet, or has been the sandbox's before.
+pub async fn is_sandbox_data(relay: &Relay) -> Result<bool> {
+    let store = relay.store();
+    Ok(store.head().await?.number == 0 || store.principals().await?.iter().any(|it| it.name == AGENT))
+}
+
+/// A group that the sandbox lacks gets three of its cast, which is enough to try a quorum.
+pub fn add_reviewers(sandbox: &Sandbox, policy: &Policy) {
+    for terms in policy.rules().iter().map(|rule| &rule.terms) {
+        let escalated = terms.escalate.iter().flat_map(|escalation| &escalation.reviewers);
+        for selector in terms.reviewers.iter().chain(&terms.one_from_each).chain(escalated) {
+            match selector {
+                Selector::Group(name) | Selector::Id(name) if slack::names_group(selector) => {
+                    sandbox.add_group(name, &[people::LEAD, people::ONCALL, people::FINANCE])
+                }
+                Selector::Id(id) => sandbox.add_person(Some(id), None),
+                Selector::Email(address) => sandbox.add_person(None, Some(address)),
+                _ => continue,
+            };
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The commands, one file each.
+
+mod cancel;
+mod dev;
+mod logs;
+mod output;
+mod serve;
+mod service;
+mod token;
+mod webhooks;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::relay::Relay;
+use crate::settings::Settings;
+use crate::store::Missing;
+
+/// An approval relay: AI agents ask, people decide in Slack, and the history can be checked.
+#[derive(Parser)]
+#[command(version, after_help = "Start with `signoff dev`, which needs no account.")]
+pub struct Cli {
+    /// The settings file [default: ./signoff.toml, if there is one]
+    #[arg(long, global = true, env = "SIGNOFF_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the relay with a stand-in for Slack, with no set-up
+    Dev(dev::Args),
+    /// Run the relay
+    Serve,
+    /// Create, list, rotate and revoke tokens
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Cancel a pending request
+    Cancel(cancel::Args),
+    /// List and retry webhooks that failed
+    #[command(subcommand)]
+    Webhooks(webhooks::Command),
+}
+
+impl Cli {
+    pub async fn run(self) -> Result<ExitCode> {
+        logs::start(matches!(self.command, Command::Dev(_) | Command::Serve))?;
+        let config = self.config.as_deref();
+        match self.command {
+            Command::Dev(args) => dev::run(config, args).await?,
+            Command::Serve => serve::run(config).await?,
+            Command::Token(command) => token::run(config, command).await?,
+            Command::Cancel(args) => cancel::run(config, args).await?,
+            Command::Webhooks(command) => webhooks::run(config, command).await?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Lends the relay to a command that works on the database, and closes it whatever happens.
+async fn with_relay<T>(
+    settings: &Settings,
+    missing: Missing,
+    work: impl AsyncFnOnce(&Relay) -> Result<T>,
+) -> Result<T> {
+    let relay = Relay::open(settings, missing).await?;
+    let result = work(&relay).await;
+    relay.store().close().await;
+    result
+}
+
+/// As [`with_relay`], for a command that must not take the wrong folder for an empty history.
+async fn with_existing<T>(config: Option<&Path>, work: impl AsyncFnOnce(&Relay) -> Result<T>) -> Result<T> {
+    with_relay(&Settings::load(config)?, Missing::Fail, work).await
+}

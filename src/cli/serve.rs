@@ -1,0 +1,27 @@
+//! `signoff serve`
+
+use std::path::Path;
+
+use anyhow::Result;
+use axum::Router;
+
+use super::service::Service;
+use super::with_relay;
+use crate::server::Server;
+use crate::settings::Settings;
+use crate::store::Missing;
+
+pub async fn run(config: Option<&Path>) -> Result<()> {
+    // Everything that can be wrong is found before a database is made.
+    let settings = Settings::load(config)?;
+    settings.require_slack()?;
+    let policy = settings.policy()?;
+    let server = Server::bind(settings.listen, settings.tls.as_ref(), settings.limits.connections).await?;
+    with_relay(&settings, Missing::Create, async |relay| {
+        let url = server.url();
+        let service = Service::start(&settings, policy, relay, server, Router::new()).await?;
+        tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "listening");
+        service.run(|| Settings::load(config)?.policy()).await
+    })
+    .await
+}

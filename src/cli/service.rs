@@ -1,0 +1,103 @@
+//! Runs the relay's doors and workers until a signal stops them. `serve` and `dev` both do.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::Router;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::api::{self, App};
+use crate::approval::policy::Policy;
+use crate::delivery::{self, Delivery};
+use crate::relay::{Intake, Relay};
+use crate::server::Server;
+use crate::settings::Settings;
+use crate::slack::{Inbound, Slack, cards};
+
+pub struct Service {
+    relay: Relay,
+    inbound: Inbound,
+    tasks: JoinSet<()>,
+    stop: CancellationToken,
+    terminate: Signal,
+    interrupt: Signal,
+    hangup: Signal,
+}
+
+impl Service {
+    /// `beside` is served along with the relay's own routes.
+    pub async fn start(
+        settings: &Settings,
+        policy: Policy,
+        relay: &Relay,
+        server: Server,
+        beside: Router,
+    ) -> Result<Self> {
+        let public_url = settings.public_url.clone();
+        let slack =
+            Slack::new(&settings.slack.api_url, settings.slack.require_bot_token()?, public_url.as_ref())?;
+        let mut service = Self {
+            inbound: Inbound::new(relay.clone(), slack.clone()),
+            relay: relay.clone(),
+            tasks: JoinSet::new(),
+            stop: CancellationToken::new(),
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+            hangup: signal(SignalKind::hangup())?,
+        };
+        service.adopt(policy).await?;
+        let (tasks, stop) = (&mut service.tasks, &service.stop);
+        tasks.spawn(relay.watch_endings(stop.clone()).await?);
+        let delivery = Delivery {
+            relay: relay.clone(),
+            slack: slack.clone(),
+            sender: relay.sender().clone(),
+            posts_per_second: settings.slack.posts_per_second,
+        };
+        tasks.spawn(delivery::run(delivery, stop.clone()));
+        let inbound = service.inbound.clone();
+        if let Some(app_token) = settings.slack.app_token.clone() {
+            tasks.spawn(inbound.clone().run_socket_mode(app_token, stop.clone()));
+        }
+        let routes = api::router(App { relay: relay.clone(), slack, public_url })
+            .merge(api::slack::routes(inbound, settings.slack.signing_secret.clone()));
+        tasks.spawn(server.run(routes.merge(beside), stop.clone()));
+        Ok(service)
+    }
+
+    /// `reload` reads the rules again, on SIGHUP.
+    pub async fn run(mut self, reload: impl Fn() -> Result<Policy>) -> Result<()> {
+        let result = loop {
+            tokio::select! {
+                _ = self.terminate.recv() => break Ok(()),
+                _ = self.interrupt.recv() => break Ok(()),
+                _ = self.hangup.recv() => self.reload(reload()).await,
+                // A relay without one of its workers would look well and tell no one.
+                _ = self.tasks.join_next() => break Err(anyhow::anyhow!("a worker stopped unexpectedly")),
+            }
+        };
+        tracing::info!("stopping");
+        self.stop.cancel();
+        while self.tasks.join_next().await.is_some() {}
+        self.inbound.finish().await;
+        result
+    }
+
+    async fn reload(&self, policy: Result<Policy>) {
+        let reloaded = async {
+            let policy = policy?;
+            let digest = policy.digest.clone();
+            self.adopt(policy).await.map(|()| digest)
+        };
+        match reloaded.await {
+            Ok(digest) => tracing::info!(digest, "reloaded the rules"),
+            Err(error) => tracing::error!(error = format!("{error:#}"), "kept the old rules"),
+        }
+    }
+
+    async fn adopt(&self, policy: Policy) -> Result<()> {
+        Ok(self.relay.adopt(Intake { policy: Arc::new(policy), fits_form: cards::fits_form }).await?)
+    }
+}

@@ -1,0 +1,177 @@
+//! `signoff token`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+
+use super::{output, with_existing, with_relay};
+use crate::approval::{Person, Selector, Standing, keyword};
+use crate::principal::{Principal, Profile, Role};
+use crate::relay::{Issued, NewToken, Rotation};
+use crate::settings::Settings;
+use crate::slack::Slack;
+use crate::store::Missing;
+use crate::time::{Span, Timestamp};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make a token, and print it once
+    Create(Create),
+    /// List every token's name, role and state
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Replace a token, keeping its name and its requests
+    Rotate(Rotate),
+    /// End a token for good, and cancel its pending requests
+    Revoke { name: String },
+}
+
+#[derive(clap::Args)]
+pub struct Create {
+    /// Shown on cards and matched by rules. A name is never reused
+    name: String,
+    #[arg(long, value_enum, default_value_t)]
+    role: Role,
+    /// A Slack user id or email address: the reviewer, or the agent's owner
+    #[arg(long, value_name = "WHO")]
+    person: Option<Selector>,
+    /// Where webhooks go for requests that name no callback_url
+    #[arg(long, value_name = "URL")]
+    callback_url: Option<String>,
+    /// How long the token works, such as 90d [default: for ever]
+    #[arg(long, value_name = "DURATION")]
+    expires: Option<Span>,
+    /// Register the token in this file instead of making one. Safe to repeat
+    #[arg(long, value_name = "FILE")]
+    from_file: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Rotate {
+    name: String,
+    /// How long what is replaced still works [default: it stops at once]
+    #[arg(long, value_name = "DURATION")]
+    keep_old: Option<Span>,
+    /// Replace the webhook secret as well
+    #[arg(long)]
+    webhook_secret: bool,
+    /// How long the new token works [default: until the old one would have expired]
+    #[arg(long, value_name = "DURATION")]
+    expires: Option<Span>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(config: Option<&Path>, command: Command) -> Result<()> {
+    match command {
+        Command::Create(args) => create(&Settings::load(config)?, args).await,
+        Command::List { json } => {
+            with_existing(config, async |relay| {
+                list(&relay.store().principals().await?, relay.store().now(), json)
+            })
+            .await
+        }
+        Command::Rotate(Rotate { name, keep_old, webhook_secret, expires, json }) => {
+            let keep_old = keep_old.unwrap_or_default();
+            let rotation = Rotation { name, keep_old, lifetime: expires, webhook_secret };
+            print(&with_existing(config, async |relay| relay.rotate_token(rotation).await).await?, json)
+        }
+        Command::Revoke { name } => {
+            let cancelled = with_existing(config, async |relay| relay.revoke_named(&name).await).await?;
+            Ok(output::line(format_args!("Revoked {name}. Pending requests cancelled: {cancelled}."))?)
+        }
+    }
+}
+
+async fn create(settings: &Settings, args: Create) -> Result<()> {
+    let given = args.from_file.as_deref().map(read_token).transpose()?;
+    let Create { name, role, callback_url, expires: lifetime, .. } = args;
+    let mut new = NewToken { name, role, profile: None, callback_url, lifetime, given };
+    new.check()?;
+    match &args.person {
+        Some(who) => new.profile = Some(resolve(settings, who).await?),
+        None => ensure!(role != Role::Reviewer, "a reviewer's token needs --person: who reviews with it?"),
+    }
+    print(
+        &with_relay(settings, Missing::Create, async |relay| relay.create_token(new).await).await?,
+        args.json,
+    )
+}
+
+fn read_token(file: &Path) -> Result<String> {
+    let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+}
+
+async fn resolve(settings: &Settings, who: &Selector) -> Result<Profile> {
+    ensure!(
+        matches!(who, Selector::Id(_) | Selector::Email(_)),
+        "--person takes a user id or an email address"
+    );
+    let slack = Slack::new(&settings.slack.api_url, settings.slack.require_bot_token()?, None)?;
+    match slack.resolve_person(who).await.with_context(|| format!("cannot look up {who}"))? {
+        (_, Standing::Bot) => bail!("{who} is a bot, not a person"),
+        (_, Standing::Deactivated) => bail!("the account of {who} is deactivated"),
+        (person, standing) => Ok(Profile { person, standing }),
+    }
+}
+
+fn print(issued: &Issued, json: bool) -> Result<()> {
+    if json {
+        return Ok(output::json(issued)?);
+    }
+    let Issued { name, role, token, webhook_secret } = issued;
+    output::line(format_args!(
+        "name            {name}\nrole            {}\ntoken           {token}",
+        keyword(role)
+    ))?;
+    if let Some(secret) = webhook_secret {
+        output::line(format_args!("webhook_secret  {secret}"))?;
+    }
+    Ok(output::line("\nKeep the token now: it is stored only as a hash.")?)
+}
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    name: &'a str,
+    role: Role,
+    state: &'static str,
+    person: Option<&'a Person>,
+    created_at: Timestamp,
+    expires_at: Option<Timestamp>,
+    revoked_at: Option<Timestamp>,
+}
+
+fn list(principals: &[Principal], now: Timestamp, json: bool) -> Result<()> {
+    let listed = principals.iter().map(|principal| Listed {
+        name: &principal.name,
+        role: principal.role,
+        state: match principal.revoked_at {
+            Some(_) => "revoked",
+            None if principal.tokens.iter().any(|token| token.is_live(now)) => "active",
+            None => "expired",
+        },
+        person: principal.person(),
+        created_at: principal.created_at,
+        expires_at: principal.tokens.first().and_then(|token| token.expires_at),
+        revoked_at: principal.revoked_at,
+    });
+    if json {
+        return Ok(output::json(&listed.collect::<Vec<_>>())?);
+    }
+    let rows = listed.map(|token| {
+        let person = token.person.map_or("", |person| person.email.as_deref().unwrap_or(&person.id));
+        let expires = token.expires_at.map(|at| at.to_string()).unwrap_or_default();
+        let (name, state) = (token.name.to_owned(), token.state.to_owned());
+        [name, keyword(&token.role), state, person.to_owned(), token.created_at.to_string(), expires]
+    });
+    Ok(output::table(["NAME", "ROLE", "STATE", "PERSON", "CREATED", "EXPIRES"], rows)?)
+}

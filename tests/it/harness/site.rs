@@ -1,0 +1,135 @@
+//! One installation: a folder, its settings, its database and its Slack.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use super::{Client, Database, PATIENCE, Process};
+use crate::sandbox::Sandbox;
+
+const USUAL_SETTINGS: &str = r##"
+default = { channel = "#approvals", reviewers = ["lead@example.com", "U00ONCALL"] }
+slack = { posts_per_second = 1000 }
+webhooks = { allow = ["127.0.0.0/8"] }
+"##;
+
+pub struct Site {
+    pub slack: Sandbox,
+    pub database: Database,
+    /// The whole environment of every command.
+    pub env: BTreeMap<String, String>,
+    folder: TempDir,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Site {
+    pub async fn with(settings: &str) -> Self {
+        let (slack, folder) = (Sandbox::start().await, tempfile::tempdir().unwrap());
+        let database = Database::create(&folder.path().join("signoff-data")).await;
+        let mut site = Self { env: database.env(), slack: slack.clone(), database, folder };
+        site.set("SLACK_API_URL", &slack.api_url());
+        site.set("SLACK_BOT_TOKEN", slack.bot_token());
+        site.set("SLACK_SIGNING_SECRET", slack.signing_secret());
+        site.configure(settings);
+        site
+    }
+
+    /// Writes `signoff.toml`: `settings`, and whichever of [`USUAL_SETTINGS`] it leaves out.
+    pub fn configure(&self, settings: &str) {
+        let mut table: toml::Table = settings.parse().unwrap();
+        for (section, usual) in USUAL_SETTINGS.parse::<toml::Table>().unwrap() {
+            let section = table.entry(section).or_insert(toml::Table::new().into()).as_table_mut().unwrap();
+            for (key, value) in usual.as_table().unwrap() {
+                section.entry(key).or_insert(value.clone());
+            }
+        }
+        self.write("signoff.toml", toml::to_string(&table).unwrap());
+    }
+
+    pub fn set(&mut self, variable: &str, value: &str) {
+        self.env.insert(variable.to_owned(), value.to_owned());
+    }
+
+    pub fn unset(&mut self, variable: &str) {
+        self.env.remove(variable);
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_signoff"));
+        command.args(args).current_dir(&self.folder).env_clear().envs(&self.env);
+        command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        command
+    }
+
+    pub async fn run(&self, args: &[&str]) -> Ran {
+        Ran::of(&mut self.command(args)).await
+    }
+
+    /// Returns once it listens.
+    pub async fn serve(&self) -> Process {
+        // An address of its own keeps the port free for a restart. Only Linux has them to spare.
+        let [a, b, c] = rand::random::<[u8; 3]>().map(|byte| byte.clamp(1, 254));
+        let host = if cfg!(target_os = "linux") { format!("127.{a}.{b}.{c}") } else { "127.0.0.1".into() };
+        self.serve_at(&format!("{host}:0")).await
+    }
+
+    pub async fn serve_at(&self, address: &str) -> Process {
+        Process::listening(self.command(&["serve"]).env("SIGNOFF_LISTEN", address)).await
+    }
+
+    pub async fn token(&self, url: &str, name: &str, options: &[&str]) -> Client {
+        let issued = self.run(&[&["token", "create", name, "--json"], options].concat()).await.json();
+        let webhook_secret = issued["webhook_secret"].as_str().unwrap_or_default().to_owned();
+        Client { webhook_secret, ..Client::new(url, issued["token"].as_str().unwrap()) }
+    }
+}
+
+impl Ran {
+    pub async fn of(command: &mut Command) -> Self {
+        let output =
+            tokio::time::timeout(PATIENCE, command.output()).await.expect("the command hangs").unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+
+    /// Standard output, of a command that must have succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{self:#?}");
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn fails_with(self, words: &str) -> Self {
+        assert!(self.code != 0 && self.stderr.contains(words), "wanted {words:?} in {self:#?}");
+        self
+    }
+}

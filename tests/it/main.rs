@@ -1,0 +1,9 @@
+//! The real binary, against a stand-in for Slack. With `SIGNOFF_TEST_POSTGRES` set to a server's URL, each
+//! test uses a schema of its own there instead of SQLite.
+
+mod harness;
+#[path = "../../src/sandbox/mod.rs"]
+#[allow(dead_code, reason = "the tests use a part of it")]
+mod sandbox;
+
+mod asking;
