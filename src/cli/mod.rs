@@ -2,6 +2,8 @@
 
 mod cancel;
 mod dev;
+mod doctor;
+mod init;
 mod logs;
 mod output;
 mod serve;
@@ -34,6 +36,10 @@ pub struct Cli {
 enum Command {
     /// Run the relay with a stand-in for Slack, with no set-up
     Dev(dev::Args),
+    /// Write signoff.toml, and print the link that creates the Slack app
+    Init(init::Args),
+    /// Check the settings, the database and Slack, and say how to mend each fault
+    Doctor,
     /// Run the relay
     Serve,
     /// Create, list, rotate and revoke tokens
@@ -52,6 +58,8 @@ impl Cli {
         let config = self.config.as_deref();
         match self.command {
             Command::Dev(args) => dev::run(config, args).await?,
+            Command::Init(args) => init::run(config, args)?,
+            Command::Doctor => doctor::run(config).await?,
             Command::Serve => serve::run(config).await?,
             Command::Token(command) => token::run(config, command).await?,
             Command::Cancel(args) => cancel::run(config, args).await?,

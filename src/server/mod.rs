@@ -5,7 +5,7 @@ mod drain;
 mod stall;
 #[cfg(test)]
 mod tests;
-mod tls;
+pub mod tls;
 
 use std::io;
 use std::net::SocketAddr;

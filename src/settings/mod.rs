@@ -4,7 +4,7 @@ mod environment;
 mod file;
 #[cfg(test)]
 mod tests;
-mod values;
+pub mod values;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ use crate::slack::NAMES;
 use crate::time::Span;
 use crate::webhook::Allow;
 
-const DEFAULT_FILE: &str = "signoff.toml";
+pub const DEFAULT_FILE: &str = "signoff.toml";
 const DEFAULT_LISTEN: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 8787);
 const DEFAULT_DATA_DIR: &str = "signoff-data";
 const DEFAULT_SLACK_API: &str = "https://slack.com/api/";

@@ -27,7 +27,7 @@ use tokio::sync::{Notify, Semaphore, mpsc};
 pub use self::approvals::{Filter, Locator, Page};
 pub use self::batch::Batch;
 use self::dialect::Database;
-pub use self::open::{Location, Missing};
+pub use self::open::{Location, Missing, NoDatabase};
 pub use self::outbox::{Address, Entry, Parcel, Rank};
 pub use self::queue::{Claim, Lane, Pace, Settlement};
 pub use self::scans::StoredEvent;

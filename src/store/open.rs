@@ -32,8 +32,12 @@ pub enum Missing {
     Fail,
 }
 
-const WRONG_PLACE: &str = "run this where the relay runs, or set SIGNOFF_DATA_DIR or SIGNOFF_DATABASE_URL; \
-    `signoff serve` and `signoff token create` make a new one";
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{0}: run this where the relay runs, or set SIGNOFF_DATA_DIR or SIGNOFF_DATABASE_URL; \
+     `signoff serve` and `signoff token create` make a new one"
+)]
+pub struct NoDatabase(String);
 
 impl Store {
     pub async fn open(location: Location<'_>, missing: Missing) -> anyhow::Result<Self> {
@@ -90,7 +94,10 @@ impl Location<'_> {
         let file = std::path::absolute(file)?;
         let key_file = self.data_dir.join(keys::file::NAME);
         if !file.exists() {
-            ensure!(missing == Missing::Create, "there is no database at {}: {WRONG_PLACE}", file.display());
+            ensure!(
+                missing == Missing::Create,
+                NoDatabase(format!("there is no database at {}", file.display()))
+            );
             create_private_folder(file.parent().unwrap_or(&file))?;
             if self.secret_key.is_none() {
                 create_private_folder(self.data_dir)?;
@@ -147,7 +154,7 @@ async fn prepare(
     let mut transaction = connection.begin_with(dialect.begin()).await?;
     transaction.execute(dialect.lock_schema()).await?;
     let is_new = sqlx::query_scalar::<_, i64>(dialect.count_heads()).fetch_one(&mut *transaction).await? == 0;
-    ensure!(!is_new || missing == Missing::Create, "this database holds no signoff data: {WRONG_PLACE}");
+    ensure!(!is_new || missing == Missing::Create, NoDatabase("this database holds no signoff data".into()));
 
     match dialect.migrator().set_locking(false).run_direct(None, &mut *transaction, false).await {
         Err(MigrateError::VersionMissing(version)) => {
