@@ -7,3 +7,5 @@ mod harness;
 mod sandbox;
 
 mod asking;
+mod slack;
+mod webhooks;
