@@ -1,0 +1,38 @@
+//! Measures the release binary over HTTP on loopback, with fsync on. `cargo bench -- NAME…` picks parts.
+//!
+//! Memory is read from `/proc`, so it needs Linux. `postgres` needs `SIGNOFF_TEST_POSTGRES`.
+
+#[path = "../../tests/it/harness/mod.rs"]
+mod harness;
+#[path = "../../src/sandbox/mod.rs"]
+#[allow(dead_code, reason = "the benchmark uses a part of it")]
+mod sandbox;
+
+mod baseline;
+mod latency;
+mod load;
+mod measure;
+mod memory;
+mod scale;
+mod throughput;
+
+const PARTS: [&str; 7] = ["creates", "rules", "postgres", "press", "aap", "memory", "million"];
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with("--")).collect();
+    assert!(chosen.iter().all(|name| PARTS.contains(&name.as_str())), "the parts are {PARTS:?}");
+    rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    for part in PARTS.into_iter().filter(|part| chosen.is_empty() || chosen.iter().any(|name| name == part)) {
+        println!("\n{part}");
+        match part {
+            "creates" => throughput::creates().await,
+            "rules" => throughput::rules().await,
+            "postgres" => throughput::postgres().await,
+            "press" => latency::press().await,
+            "aap" => latency::aap().await,
+            "memory" => memory::idle_and_waiting().await,
+            _ => scale::million().await,
+        }
+    }
+}
