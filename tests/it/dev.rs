@@ -1,0 +1,69 @@
+//! `signoff dev`, as a new user meets it.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Client, Process, Receiver, Site, TestRelay, refund_of};
+
+struct Dev {
+    process: Process,
+    greeting: Value,
+    agent: Client,
+}
+
+async fn dev(site: &Site, options: &[&str]) -> Dev {
+    let args = [&["dev", "--json", "--listen", "127.0.0.1:0"], options].concat();
+    let mut process = Process::spawn(&mut site.command(&args));
+    let greeting: Value = serde_json::from_str(&process.first_line().await).unwrap();
+    let agent = Client::new(greeting["url"].as_str().unwrap(), greeting["agent_token"].as_str().unwrap());
+    Dev { process, greeting, agent }
+}
+
+#[tokio::test]
+async fn an_agent_asks_a_person_presses_the_agent_hears_and_compliance_exports() {
+    let site = Site::with("").await;
+    let mut dev = dev(&site, &[]).await;
+    let receiver = Receiver::start(dev.greeting["webhook_secret"].as_str().unwrap()).await;
+    let id = dev.agent.ask(json!({"title": "Deploy version 1.4", "callback_url": receiver.url})).await;
+
+    dev.agent.post("/sandbox/press", json!({"approval_id": id, "button": "approve"})).await.is(200);
+
+    let event = receiver.next_event().await;
+    assert_eq!([&event["type"], &event["data"]["id"]], ["approval.approved", &id]);
+    let auditor = Client::new(&dev.agent.url, dev.greeting["auditor_token"].as_str().unwrap());
+    let export = auditor.get("/v1/history").await.text;
+    let row = export.lines().find(|row| row.contains(&id)).unwrap();
+    for cell in ["Team Lead", "U0TEAMLEAD", event["data"]["decision"]["at"].as_str().unwrap()] {
+        assert!(row.contains(cell), "{cell} is not in {row}");
+    }
+    assert_eq!(dev.process.terminate().await, Some(0));
+    assert!(!site.path("signoff-data").exists());
+    assert_eq!(site.slack.message_count(), 0, "it must ignore SLACK_API_URL");
+}
+
+#[tokio::test]
+async fn kept_data_keeps_its_tokens_and_its_one_sample_can_still_be_pressed() {
+    let site = Site::with("").await;
+    let mut first = dev(&site, &["--data-dir", "kept"]).await;
+    let listed = first.agent.get("/v1/approvals").await.is(200);
+    let sample = listed["data"][0]["id"].as_str().unwrap();
+    first.agent.read_when(sample, |approval| approval["cards"][0]["state"] == "posted").await;
+    first.process.terminate().await;
+
+    let second = dev(&site, &["--data-dir", "kept"]).await;
+
+    assert_eq!(second.greeting["agent_token"], first.greeting["agent_token"]);
+    second.agent.post("/sandbox/press", json!({"approval_id": sample, "button": "reject"})).await.is(200);
+    let listed = second.agent.get("/v1/approvals").await.is(200);
+    assert_eq!((listed["data"].as_array().unwrap().len(), &listed["data"][0]["status"]), (1, &json!("rejected")));
+}
+
+#[tokio::test]
+async fn it_will_not_open_real_requests_to_anyones_press() {
+    let relay = TestRelay::start().await;
+    relay.agent.ask(refund_of(1)).await;
+
+    let url = &relay.database.url;
+    let ran = relay.run(&["dev", "--listen", "127.0.0.1:0", "--data-dir", "signoff-data", "--database-url", url]);
+
+    ran.await.fails_with("holds real requests");
+}
