@@ -54,7 +54,10 @@ async fn kept_data_keeps_its_tokens_and_its_one_sample_can_still_be_pressed() {
     assert_eq!(second.greeting["agent_token"], first.greeting["agent_token"]);
     second.agent.post("/sandbox/press", json!({"approval_id": sample, "button": "reject"})).await.is(200);
     let listed = second.agent.get("/v1/approvals").await.is(200);
-    assert_eq!((listed["data"].as_array().unwrap().len(), &listed["data"][0]["status"]), (1, &json!("rejected")));
+    assert_eq!(
+        (listed["data"].as_array().unwrap().len(), &listed["data"][0]["status"]),
+        (1, &json!("rejected"))
+    );
 }
 
 #[tokio::test]
@@ -63,7 +66,7 @@ async fn it_will_not_open_real_requests_to_anyones_press() {
     relay.agent.ask(refund_of(1)).await;
 
     let url = &relay.database.url;
-    let ran = relay.run(&["dev", "--listen", "127.0.0.1:0", "--data-dir", "signoff-data", "--database-url", url]);
+    let args = ["dev", "--listen", "127.0.0.1:0", "--data-dir", "signoff-data", "--database-url", url];
 
-    ran.await.fails_with("holds real requests");
+    relay.run(&args).await.fails_with("holds real requests");
 }

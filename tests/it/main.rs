@@ -9,3 +9,8 @@ mod sandbox;
 mod asking;
 mod slack;
 mod webhooks;
+mod dev;
+mod openapi;
+mod starting;
+mod tokens;
+mod using;

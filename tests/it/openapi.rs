@@ -14,11 +14,13 @@ fn keys(object: &Value) -> Vec<&String> {
 #[tokio::test]
 async fn every_documented_route_exists() {
     let relay = TestRelay::start().await;
-    let (id, document) = (relay.agent.ask(refund_of(1)).await, relay.agent.get("/openapi.json").await.is(200));
+    let (id, document) =
+        (relay.agent.ask(refund_of(1)).await, relay.agent.get("/openapi.json").await.is(200));
 
     for (path, operations) in document["paths"].as_object().unwrap() {
         for method in keys(operations) {
-            let request = relay.agent.request(method.to_uppercase().parse().unwrap(), &path.replace("{id}", &id));
+            let request =
+                relay.agent.request(method.to_uppercase().parse().unwrap(), &path.replace("{id}", &id));
             assert!(![404, 405].contains(&Reply::to(request).await.status), "{method} {path}");
         }
     }

@@ -8,7 +8,8 @@ use crate::sandbox::people::LEAD;
 #[tokio::test]
 async fn a_command_in_the_wrong_folder_fails_instead_of_reporting_nothing() {
     let site = Site::with("").await;
-    for command in [&["token", "list"][..], &["export"], &["verify"], &["webhooks", "list"], &["cancel", "1"]] {
+    for command in [&["token", "list"][..], &["export"], &["verify"], &["webhooks", "list"], &["cancel", "1"]]
+    {
         site.run(command).await.fails_with("run this where the relay runs");
     }
     assert!(!site.path("signoff-data").exists());
@@ -73,7 +74,9 @@ async fn logs_are_json_and_hold_no_secret_even_when_things_fail() {
         assert!(serde_json::from_str::<Value>(line).unwrap()["message"].is_string(), "{line}");
     }
     let (agent, slack) = (&relay.agent, &relay.slack);
-    for secret in [&agent.token, &agent.webhook_secret, slack.bot_token(), slack.signing_secret(), "hush-hush"] {
+    for secret in
+        [&agent.token, &agent.webhook_secret, slack.bot_token(), slack.signing_secret(), "hush-hush"]
+    {
         assert!(!log.contains(secret), "{secret} is in:\n{log}");
     }
 }

@@ -16,13 +16,17 @@ fn holder(relay: &TestRelay, issued: &Value) -> Client {
 #[tokio::test]
 async fn tokens_are_listed_without_their_secrets_and_stored_without_them() {
     let relay = TestRelay::start().await;
-    let options = ["--person", "Owner@Example.com", "--callback-url", &relay.receiver.url, "--expires", "90d"];
+    let options =
+        ["--person", "Owner@Example.com", "--callback-url", &relay.receiver.url, "--expires", "90d"];
     let agent = relay.client("deployer", &options).await;
     relay.ask(refund_of(1)).await;
 
     let listed = relay.run(&["token", "list", "--json"]).await.json();
 
-    assert_eq!([&listed[1]["name"], &listed[1]["state"], &listed[1]["person"]["id"]], ["deployer", "active", OWNER]);
+    assert_eq!(
+        [&listed[1]["name"], &listed[1]["state"], &listed[1]["person"]["id"]],
+        ["deployer", "active", OWNER]
+    );
     assert!(listed[1]["expires_at"].is_string());
     let stored = "SELECT record FROM principals UNION ALL SELECT record FROM approvals \
                   UNION ALL SELECT body FROM events UNION ALL SELECT digest FROM credentials";

@@ -18,7 +18,8 @@ fn successes(replies: &[Reply]) -> usize {
 
 async fn until_waiting(relay: &TestRelay, count: usize) {
     let (auditor, line) = (relay.auditor().await, format!("signoff_waiters {count}\n"));
-    eventually("the long polls", async || auditor.get("/metrics").await.text.contains(&line).then_some(())).await;
+    eventually("the long polls", async || auditor.get("/metrics").await.text.contains(&line).then_some(()))
+        .await;
 }
 
 #[tokio::test]
@@ -79,7 +80,8 @@ async fn an_operator_cancels_by_number_and_the_waiting_agent_hears() {
     let relay = TestRelay::start().await;
     let id = relay.ask(refund_of(1)).await;
 
-    let (approval, ran) = tokio::join!(relay.agent.ending(&id), relay.run(&["cancel", "1", "--note", "Freeze."]));
+    let (approval, ran) =
+        tokio::join!(relay.agent.ending(&id), relay.run(&["cancel", "1", "--note", "Freeze."]));
 
     ran.ok();
     assert_eq!([&approval["decision"]["by"], &approval["decision"]["note"]], ["operator", "Freeze."]);
@@ -111,7 +113,11 @@ async fn only_an_approval_of_this_very_request_can_be_consumed() {
 
     relay.agent.act(&pending, "consume", "").await.refused(409, "not_approved");
     relay.agent.act(&rejected, "consume", "").await.refused(409, "not_approved");
-    relay.agent.act(&approved, "consume", fingerprint(&rejected).await).await.refused(409, "fingerprint_mismatch");
+    relay
+        .agent
+        .act(&approved, "consume", fingerprint(&rejected).await)
+        .await
+        .refused(409, "fingerprint_mismatch");
 
     let used = relay.agent.act(&approved, "consume", fingerprint(&approved).await).await.is(200);
     assert!(used["consumed_at"].is_string());
@@ -157,7 +163,11 @@ async fn an_outcome_is_reported_once_and_every_step_is_an_event() {
     let again: Value = relay.agent.act(&approved, "outcome", &outcome).await.is(200);
 
     assert_eq!((&first["outcome"]["duration_ms"], &first["outcome"]), (&json!(1200), &again["outcome"]));
-    relay.agent.act(&approved, "outcome", json!({"status": "succeeded"})).await.refused(409, "outcome_conflict");
+    relay
+        .agent
+        .act(&approved, "outcome", json!({"status": "succeeded"}))
+        .await
+        .refused(409, "outcome_conflict");
     relay.agent.act(&rejected, "outcome", &outcome).await.refused(409, "not_approved");
     assert_eq!(
         relay.database.story_of(&approved).await,
@@ -170,7 +180,8 @@ async fn a_record_changed_in_the_database_is_never_a_yes() {
     let relay = TestRelay::start().await;
     let id = decided(&relay, "reject").await;
 
-    let forgery = "UPDATE approvals SET status = 'approved', record = REPLACE(record, 'rejected', 'approved')";
+    let forgery =
+        "UPDATE approvals SET status = 'approved', record = REPLACE(record, 'rejected', 'approved')";
     assert_eq!(relay.database.execute(forgery).await, 1);
 
     relay.agent.get(&format!("/v1/approvals/{id}")).await.refused(500, "untrusted_record");
