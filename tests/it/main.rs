@@ -7,10 +7,10 @@ mod harness;
 mod sandbox;
 
 mod asking;
-mod slack;
-mod webhooks;
 mod dev;
 mod openapi;
+mod slack;
 mod starting;
 mod tokens;
 mod using;
+mod webhooks;

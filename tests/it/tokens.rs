@@ -128,7 +128,7 @@ async fn a_wrong_token_is_refused_with_its_cause() {
         (&["a/b"], "name"),
         (&["r", "--role", "reviewer"], "--person"),
         (&["r", "--person", "nobody@example.com"], "nobody@example.com"),
-        (&["r", "--person", "departed@example.com"], "deactivated"),
+        (&["r", "--person", "U0DEPARTED"], "deactivated"),
         (&["r", "--person", "@finance"], "user id or an email address"),
         (&["a", "--callback-url", "http://example.com/"], "webhooks.allow"),
     ];
