@@ -25,6 +25,8 @@ const REVIEWERS: &[&str] = &["lead@example.com", "oncall@example.com"];
 /// The stand-in needs no pacing, and people's tests should not wait for it.
 const POSTS_PER_SECOND: f64 = 1000.0;
 const EVENTS_SHOWN: i64 = 50;
+/// Within the open files that a laptop allows.
+const CONNECTIONS: u32 = 4096;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,7 +48,7 @@ pub async fn run(config: Option<&Path>, args: Args) -> Result<()> {
     let load = || Settings::for_sandbox(config, CHANNEL, REVIEWERS);
     let mut settings = load()?;
     let policy = settings.policy()?;
-    let server = Server::bind(args.listen, None, settings.limits.connections).await?;
+    let server = Server::bind(args.listen, None, settings.limits.connections.min(CONNECTIONS)).await?;
     let url = own_url(server.address());
     let sandbox = Sandbox::new(&url);
     sandbox.set_relay_url(&url);
