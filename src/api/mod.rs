@@ -12,6 +12,7 @@ use axum::http::StatusCode;
 use url::Url;
 
 pub use self::error::ApiError;
+pub use self::extract::MAX_BODY;
 use crate::relay::Relay;
 use crate::slack::Slack;
 

@@ -31,7 +31,8 @@ pub struct View<'a> {
     approvals: Option<u32>,
     timeout: &'a str,
     task_id: &'a Option<String>,
-    metadata: &'a Option<Json>,
+    /// Public so that a door can keep it from reviewers.
+    pub metadata: &'a Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     labels: Option<&'a Labels>,
     fingerprint: &'a str,

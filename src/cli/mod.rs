@@ -1,13 +1,20 @@
 //! The commands, one file each.
 
+mod ask;
 mod cancel;
 mod dev;
 mod doctor;
 mod init;
+mod input;
+mod list;
 mod logs;
 mod output;
+mod policy;
+mod remote;
+mod review;
 mod serve;
 mod service;
+mod show;
 mod token;
 mod webhooks;
 
@@ -45,6 +52,21 @@ enum Command {
     /// Create, list, rotate and revoke tokens
     #[command(subcommand)]
     Token(token::Command),
+    /// Check the rules, and try them on requests
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Ask for an approval, wait for it, and run a command once
+    Ask(ask::Args),
+    /// List the requests that wait for review
+    List(list::Args),
+    /// Print one request, whole
+    Show(show::Args),
+    /// Approve a request, with a reviewer's token
+    Approve(review::Args),
+    /// Reject a request, with a reviewer's token
+    Reject(review::Args),
+    /// Answer a question, with a reviewer's token
+    Answer(review::AnswerArgs),
     /// Cancel a pending request
     Cancel(cancel::Args),
     /// List and retry webhooks that failed
@@ -54,7 +76,10 @@ enum Command {
 
 impl Cli {
     pub async fn run(self) -> Result<ExitCode> {
-        logs::start(matches!(self.command, Command::Dev(_) | Command::Serve))?;
+        // `ask` logs nothing, and a failure here would exit with its code for "rejected".
+        if !matches!(self.command, Command::Ask(_)) {
+            logs::start(matches!(self.command, Command::Dev(_) | Command::Serve))?;
+        }
         let config = self.config.as_deref();
         match self.command {
             Command::Dev(args) => dev::run(config, args).await?,
@@ -62,6 +87,13 @@ impl Cli {
             Command::Doctor => doctor::run(config).await?,
             Command::Serve => serve::run(config).await?,
             Command::Token(command) => token::run(config, command).await?,
+            Command::Policy(command) => policy::run(config, command).await?,
+            Command::Ask(args) => return Ok(ask::run(args).await),
+            Command::List(args) => list::run(args).await?,
+            Command::Show(args) => show::run(args).await?,
+            Command::Approve(args) => review::approve(args).await?,
+            Command::Reject(args) => review::reject(args).await?,
+            Command::Answer(args) => review::answer(args).await?,
             Command::Cancel(args) => cancel::run(config, args).await?,
             Command::Webhooks(command) => webhooks::run(config, command).await?,
         }

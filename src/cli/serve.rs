@@ -21,7 +21,8 @@ pub async fn run(config: Option<&Path>) -> Result<()> {
         let url = server.url();
         let service = Service::start(&settings, policy, relay, server, Router::new()).await?;
         tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "listening");
-        service.run(|| Settings::load(config)?.policy()).await
+        // The file that was read at the start must still be there: without it, its rules would lapse.
+        service.run(|| Settings::load(settings.path.as_deref())?.policy()).await
     })
     .await
 }

@@ -23,7 +23,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use self::error::RelayError;
 pub use self::export::{Export, Gauge, HistoryError};
 pub use self::progress::{Progress, WebhookProgress};
-pub use self::submit::{Submission, Submitted};
+pub use self::submit::{Submission, Submitted, check_reviewable};
 pub use self::tokens::{Issued, NewToken, Rotation};
 pub use self::webhooks::{Webhook, webhook_lane};
 use crate::approval::policy::Policy;

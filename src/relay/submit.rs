@@ -103,15 +103,24 @@ impl Relay {
         if let Some(url) = callback_url {
             self.sender().check_url(url).map_err(|problem| Invalid::at("callback_url", problem))?;
         }
-        let Route { terms, ruling, .. } = &opening.route;
-        if *ruling != Ruling::Review {
-            return Ok(());
-        }
-        if opening.request.question.is_some() && terms.approvals > 1 {
-            return Err(RelayError::QuestionNeedsQuorum(terms.rule.clone()));
-        }
-        if (intake.fits_form)(&opening.request, &terms.hide) { Ok(()) } else { Err(RelayError::TooLarge) }
+        check_reviewable(&opening.request, &opening.route, intake.fits_form)
     }
+}
+
+/// Refuses a request that goes to people who could not decide it.
+pub fn check_reviewable(
+    request: &Request,
+    route: &Route,
+    fits_form: fn(&Request, &[String]) -> bool,
+) -> Result<()> {
+    let Route { terms, ruling, .. } = route;
+    if *ruling != Ruling::Review {
+        return Ok(());
+    }
+    if request.question.is_some() && terms.approvals > 1 {
+        return Err(RelayError::QuestionNeedsQuorum(terms.rule.clone()));
+    }
+    if fits_form(request, &terms.hide) { Ok(()) } else { Err(RelayError::TooLarge) }
 }
 
 impl Draft {

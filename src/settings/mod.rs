@@ -14,8 +14,9 @@ use secrecy::{ExposeSecret, SecretString};
 use toml::Spanned;
 use url::Url;
 
-use self::environment::Environment;
+pub use self::environment::Environment;
 use self::file::File;
+pub use self::values::base_url;
 use crate::approval::policy::{Policy, RuleSpec};
 use crate::slack::NAMES;
 use crate::time::Span;

@@ -34,6 +34,7 @@ pub fn whole<'a>(approval: &'a Approval, progress: Progress, reader: &Principal)
     let mut view = approval.view();
     if reader.role == Role::Reviewer {
         view.arguments = approval.masked_arguments();
+        view.metadata = &None;
     }
     Whole { view, progress }
 }

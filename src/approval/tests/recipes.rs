@@ -1,12 +1,16 @@
-//! The rules that the manual prints, loaded from its page.
+//! The rules that the manual prints, loaded from its pages.
 
 use super::*;
 use crate::approval::policy::Ruling;
 
 const PAGE: &str = include_str!("../../../docs/rules.md");
+const SHELL_PAGE: &str = include_str!("../../../docs/shell.md");
 
 fn examples() -> impl Iterator<Item = &'static str> {
-    PAGE.split("```toml").skip(1).map(|rest| rest.split_once("```").expect("the block is closed").0)
+    [PAGE, SHELL_PAGE]
+        .into_iter()
+        .flat_map(|page| page.split("```toml").skip(1))
+        .map(|rest| rest.split_once("```").expect("the block is closed").0)
 }
 
 /// What the example that holds the rule `name` makes of a call.
@@ -61,6 +65,7 @@ fn the_recipes_do_what_they_say() {
         ("production deploys", AGENT, "deploy", r#"{"environment": "production"}"#, "1 in #deploys"),
         ("production deploys", AGENT, "deploy", r#"{"environment": "staging"}"#, "1 in #approvals"),
         ("personal assistants", "assistant-ann", "book", "{}", "1 in dm"),
+        ("staging deploys", "pipeline", "shell", r#"{"command": "./deploy.sh staging"}"#, "approved"),
         ("known tools", AGENT, "create_ticket", "{}", "1 in #approvals"),
         ("known tools", AGENT, "anything_else", "{}", "rejected"),
     ] {

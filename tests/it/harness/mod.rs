@@ -6,6 +6,8 @@ mod database;
 mod process;
 mod receiver;
 mod site;
+#[cfg(target_os = "linux")]
+mod terminal;
 
 use std::ops::Deref;
 use std::time::Duration;
@@ -17,6 +19,8 @@ pub use self::database::{Database, on_postgres};
 pub use self::process::Process;
 pub use self::receiver::{Answer, Delivery, Receiver};
 pub use self::site::{Ran, Site};
+#[cfg(target_os = "linux")]
+pub use self::terminal::Terminal;
 
 /// No test should come near this; it only ends one that hangs.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -70,6 +74,29 @@ impl TestRelay {
     pub async fn ask(&self, mut request: Value) -> String {
         request["callback_url"] = json!(self.receiver.url);
         self.agent.ask(request).await
+    }
+
+    /// One of the commands that talk HTTP, with this client's address and token.
+    pub fn command_as(&self, client: &Client, args: &[&str]) -> tokio::process::Command {
+        let mut command = self.site.command(args);
+        command.env("SIGNOFF_URL", &client.url).env("SIGNOFF_TOKEN", &client.token);
+        command
+    }
+
+    pub async fn run_as(&self, client: &Client, args: &[&str]) -> Ran {
+        Ran::of(&mut self.command_as(client, args)).await
+    }
+
+    /// Presses a button that the relay must refuse, and returns what the person is told.
+    pub async fn refusal(&self, id: &str, button: &str, user: &str) -> String {
+        self.slack.card(id).await.press(button, user).await;
+        self.slack.next_notice(user).await
+    }
+
+    /// Presses a button on the first card, and returns the request as that leaves it.
+    pub async fn after_press(&self, id: &str, button: &str, user: &str) -> Value {
+        assert!(self.slack.card(id).await.press(button, user).await.is_ok());
+        self.agent.read(id).await
     }
 
     /// `kill -9`.

@@ -1,0 +1,289 @@
+//! `signoff ask`: a gate for scripts. Only an approval that this very run has consumed opens it.
+
+mod progress;
+mod shell;
+mod signals;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use reqwest::StatusCode;
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout};
+use uuid::Uuid;
+
+use self::progress::{say, while_waiting};
+use self::signals::Signals;
+use super::input;
+use super::remote::{CALL_TIMEOUT, Remote, RemoteError, Reply, send_until};
+use crate::approval::{Status, keyword};
+use crate::text::visible_line;
+use crate::time::Span;
+
+const LONG_POLL: Duration = Duration::from_secs(30);
+/// A relay that is stopping, or full, answers a long poll at once.
+const SHORTEST_POLL: Duration = Duration::from_secs(1);
+/// How long someone who has pressed Ctrl-C is kept waiting for each call.
+const GRACE: Duration = Duration::from_secs(3);
+const KEY_HEADER: &str = "Idempotency-Key";
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Talks to SIGNOFF_URL with the agent's token in SIGNOFF_TOKEN.
+
+Exit codes: 0 approved, 1 rejected, 2 usage, 3 expired or cancelled, 4 relay error, 5 already used.
+Once COMMAND has run, its exit code is the result.")]
+pub struct Args {
+    /// What reviewers are asked
+    title: String,
+    /// More for reviewers to read
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    description: Option<String>,
+    /// Read the description from a file, or from standard input with `-`
+    #[arg(long, value_name = "FILE", conflicts_with = "description")]
+    description_file: Option<PathBuf>,
+    /// Names this action, so that a second run finds the same request and cannot use its approval again
+    #[arg(long, value_parser = read_key)]
+    key: Option<String>,
+    /// How long reviewers have [default: 24h]
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Span>,
+    /// The address or id of the person that this is for, who then cannot approve it
+    #[arg(long, value_name = "WHO")]
+    requested_by: Option<String>,
+    /// Your own id for the job, kept in the history
+    #[arg(long, value_name = "ID")]
+    task_id: Option<String>,
+    #[arg(long, value_parser = ["low", "normal", "high", "urgent"])]
+    priority: Option<String>,
+    /// How long to keep trying a relay that does not answer. Once asked, it is tried until the deadline too
+    #[arg(long, value_name = "DURATION", default_value = "10s")]
+    retry_for: Span,
+    /// Print the ended request as one line of JSON, before COMMAND runs
+    #[arg(long)]
+    json: bool,
+    /// Shown to reviewers, and run once if they approve
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+/// An unset variable makes an empty key, which must not pass for "no key".
+fn read_key(text: &str) -> Result<String, &'static str> {
+    let is_valid = !text.is_empty() && text.trim() == text && text.chars().all(|c| matches!(c, ' '..='~'));
+    is_valid.then(|| text.to_owned()).ok_or("must be printable ASCII, not empty, with no space at either end")
+}
+
+/// Why the gate stays shut. The values are exit codes.
+#[derive(Clone, Copy)]
+enum Shut {
+    Rejected = 1,
+    Usage = 2,
+    Lapsed = 3,
+    RelayError = 4,
+    AlreadyUsed = 5,
+}
+
+impl Shut {
+    fn because(self, reason: impl std::fmt::Display) -> Self {
+        say(&reason.to_string());
+        self
+    }
+}
+
+impl From<RemoteError> for Shut {
+    fn from(error: RemoteError) -> Self {
+        let shut = match (&error, error.code()) {
+            (_, "already_consumed") => Self::AlreadyUsed,
+            (_, "approval_expired") => Self::Lapsed,
+            (_, "idempotency_conflict") => {
+                return Self::Usage.because("error: that --key already names a different request");
+            }
+            (
+                RemoteError::Refused {
+                    status: StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE, ..
+                },
+                _,
+            ) => Self::Usage,
+            _ => Self::RelayError,
+        };
+        shut.because(format!("error: {error}"))
+    }
+}
+
+pub async fn run(args: Args) -> ExitCode {
+    ask(&args).await.unwrap_or_else(|shut| shut as u8).into()
+}
+
+async fn ask(args: &Args) -> Result<u8, Shut> {
+    let usage = |error: anyhow::Error| Shut::Usage.because(visible_line(&format!("error: {error:#}")));
+    let gate =
+        Gate { remote: Remote::from_environment().map_err(usage)?, retry_for: args.retry_for.to_std() };
+    let body = args.body().map_err(usage)?;
+    let mut signals = Signals::catch().context("cannot catch signals").map_err(usage)?;
+
+    let key = args.key.clone().unwrap_or_else(random_key);
+    let creating = gate.create(&key, &body);
+    tokio::pin!(creating);
+    let asked = match signals.unless_stopped(&mut creating).await {
+        Some(asked) => asked?,
+        // The request may be stored already, and only its reply can say what to cancel.
+        None => match timeout(GRACE, creating).await {
+            Ok(Ok(asked)) => return Err(gate.cancel(&asked).await),
+            _ => return Err(Shut::Lapsed.because("Stopped before the relay confirmed the request.")),
+        },
+    };
+    match signals.unless_stopped(gate.pass(&asked, args.json)).await {
+        Some(passed) => passed?,
+        None => return Err(gate.cancel(&asked).await),
+    }
+
+    let Some((program, arguments)) = args.command.split_first() else { return Ok(0) };
+    let start = Instant::now();
+    let ending = shell::run(program, arguments, asked.state.id, &mut signals).await;
+    ending.failure.iter().for_each(|failure| say(failure));
+    let report = gate.report(asked.state.id, &ending, start.elapsed());
+    tokio::pin!(report);
+    // The Ctrl-C that ended the command may only now be noticed.
+    if signals.unless_stopped(&mut report).await.is_none() && timeout(GRACE, report).await.is_err() {
+        say("warning: the outcome was not reported");
+    }
+    Ok(ending.code)
+}
+
+fn random_key() -> String {
+    Uuid::new_v4().to_string()
+}
+
+impl Args {
+    fn body(&self) -> Result<Value> {
+        let from_file = self.description_file.as_deref().map(input::read_text).transpose()?;
+        let mut body = json!({
+            "title": self.title,
+            "description": from_file.as_ref().or(self.description.as_ref()),
+            "timeout": self.timeout,
+            "requested_by": self.requested_by,
+            "task_id": self.task_id,
+            "priority": self.priority,
+        });
+        if !self.command.is_empty() {
+            body["tool"] = "shell".into();
+            body["arguments"] = json!({"command": shell::quoted(&self.command)});
+        }
+        Ok(body)
+    }
+}
+
+struct Gate {
+    remote: Remote,
+    retry_for: Duration,
+}
+
+impl Gate {
+    async fn persist(&self, extra: Duration, call: reqwest::RequestBuilder) -> Result<Reply, RemoteError> {
+        let mut has_warned = false;
+        let warn = |error: &RemoteError| {
+            if !std::mem::replace(&mut has_warned, true) {
+                say(&format!("warning: {error}; trying again"));
+            }
+        };
+        send_until(Instant::now() + extra + self.retry_for, call, warn).await
+    }
+
+    async fn create(&self, key: &str, body: &Value) -> Result<Reply, RemoteError> {
+        self.persist(Duration::ZERO, self.remote.post("", body).header(KEY_HEADER, key)).await
+    }
+
+    /// Waits for the ending, and takes the approval if there is one.
+    async fn pass(&self, asked: &Reply, print_json: bool) -> Result<(), Shut> {
+        let state = &asked.state;
+        // A length of time, so that it does not matter whether this machine's clock agrees with the relay's.
+        let deadline = Instant::now() + (state.deadline_at - state.created_at).to_std();
+        let time_left = || deadline.saturating_duration_since(Instant::now());
+        let waited;
+        let ended = if state.status == Status::Pending {
+            say(&format!(
+                "Request #{} ({}) waits for review until {}.",
+                state.number, state.id, state.deadline_at
+            ));
+            waited = while_waiting(state.number, self.wait(state.id, time_left)).await?;
+            &waited
+        } else {
+            asked
+        };
+        let note = ended.state.decision.as_ref().and_then(|decision| decision.note.as_deref());
+        let note = note.map_or(".".to_owned(), |note| format!(". Note: {}", visible_line(note)));
+        say(&format!("Request #{}: {}{note}", state.number, ended.standing()));
+        if print_json {
+            writeln!(std::io::stdout(), "{}", ended.json.inert())
+                .map_err(|error| Shut::Usage.because(format!("error: cannot print the request: {error}")))?;
+        }
+        match ended.state.status {
+            Status::Approved => {}
+            Status::Rejected => return Err(Shut::Rejected),
+            Status::Expired | Status::Cancelled => return Err(Shut::Lapsed),
+            other => {
+                return Err(Shut::RelayError.because(format!("error: {} is no permission", keyword(&other))));
+            }
+        }
+        let consume =
+            self.remote.post(&format!("/{}/consume", state.id), &json!({"fingerprint": state.fingerprint}));
+        self.persist(time_left(), consume.header(KEY_HEADER, random_key())).await?;
+        Ok(())
+    }
+
+    async fn wait(&self, id: Uuid, time_left: impl Fn() -> Duration) -> Result<Reply, RemoteError> {
+        let mut told = Vec::new();
+        // The first poll is short, so that a card that cannot be posted is soon reported.
+        let mut patience = GRACE;
+        loop {
+            let next_poll = Instant::now() + SHORTEST_POLL;
+            let poll = self.remote.get(&format!("/{id}?wait={}s", patience.as_secs()));
+            let reply = self.persist(time_left(), poll.timeout(patience + CALL_TIMEOUT)).await?;
+            if reply.state.status != Status::Pending {
+                return Ok(reply);
+            }
+            for card in &reply.state.cards {
+                if let Some(error) = card.error.as_ref().filter(|error| !told.contains(*error)) {
+                    say(&visible_line(&format!(
+                        "warning: the card for {} is not posted: {error}",
+                        card.place
+                    )));
+                    told.push(error.clone());
+                }
+            }
+            patience = LONG_POLL;
+            tokio::time::sleep_until(next_poll).await;
+        }
+    }
+
+    async fn cancel(&self, asked: &Reply) -> Shut {
+        let (id, number) = (asked.state.id, asked.state.number);
+        let call =
+            self.remote.post(&format!("/{id}/cancel"), &json!({"note": "signoff ask was interrupted."}));
+        Shut::Lapsed.because(match timeout(GRACE, self.persist(GRACE, call)).await {
+            Ok(Ok(_)) => format!("Request #{number}: cancelled."),
+            Ok(Err(error)) if error.code() == "already_ended" => {
+                format!("Stopped. Request #{number} had already ended, and nothing was run.")
+            }
+            _ => format!(
+                "Stopped, but request #{number} could not be cancelled, and stays until its deadline."
+            ),
+        })
+    }
+
+    async fn report(&self, id: Uuid, ending: &shell::Ending, took: Duration) {
+        let outcome = json!({
+            "status": if ending.failure.is_none() { "succeeded" } else { "failed" },
+            "note": ending.failure,
+            "duration_ms": took.as_millis() as u64,
+        });
+        if let Err(error) =
+            self.persist(Duration::ZERO, self.remote.post(&format!("/{id}/outcome"), &outcome)).await
+        {
+            say(&format!("warning: the outcome was not reported: {error}"));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The command that an approval permits: how reviewers see it, and running it.
+
+use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
+
+use tokio::process::Command;
+use uuid::Uuid;
+
+use super::signals::{Signals, Stop};
+
+/// The words as one would type them into a POSIX shell. No two commands share a spelling.
+pub fn quoted(words: &[String]) -> String {
+    let quote = |(index, word): (usize, &String)| {
+        // In first place, `A=b` would read as an assignment.
+        let is_plain =
+            |c: char| c.is_ascii_alphanumeric() || "_-./:,+@%".contains(c) || (c == '=' && index > 0);
+        if !word.is_empty() && word.chars().all(is_plain) {
+            word.clone()
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        }
+    };
+    words.iter().enumerate().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+pub struct Ending {
+    /// As a shell would give it.
+    pub code: u8,
+    /// Says why, unless it succeeded.
+    pub failure: Option<String>,
+}
+
+/// Runs the program itself, with no shell between.
+pub async fn run(program: &str, arguments: &[String], approval: Uuid, signals: &mut Signals) -> Ending {
+    let finished = async {
+        let mut child =
+            Command::new(program).args(arguments).env("SIGNOFF_APPROVAL_ID", approval.to_string()).spawn()?;
+        loop {
+            tokio::select! {
+                status = child.wait() => return status,
+                // A terminal sends Ctrl-C to the command too, and many take a second one as "abort".
+                stop = signals.next() => if let (Stop::Terminate, Some(id)) = (stop, child.id()) {
+                    terminate(id).await;
+                },
+            }
+        }
+    };
+    let (code, failure) = match finished.await.map(|status| (status.code(), status.signal())) {
+        Ok((Some(0), _)) => return Ending { code: 0, failure: None },
+        Ok((Some(code), _)) => (code, format!("The command exited with code {code}.")),
+        Ok((None, signal)) => {
+            let signal = signal.unwrap_or_default();
+            (128 + signal, format!("The command was ended by signal {signal}."))
+        }
+        Err(error) => {
+            let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+            (code, format!("The command could not be started: {error}."))
+        }
+    };
+    Ending { code: code.try_into().unwrap_or(u8::MAX), failure: Some(failure) }
+}
+
+/// The standard library can send only SIGKILL, which would give the command no time to clean up.
+async fn terminate(process: u32) {
+    if let Err(error) = Command::new("/bin/sh").arg("-c").arg(format!("kill -TERM {process}")).status().await
+    {
+        super::progress::say(&format!("Could not pass the signal on to the command: {error}."));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shell_reads_the_quoted_line_back_as_the_same_words() {
+        let words = ["printf", "%s\\0", "a b", "", "it's", "$HOME; `id`", "*", "two\nlines", "x=1", "~"];
+        let line = quoted(&words.map(String::from));
+        let output = std::process::Command::new("/bin/sh").args(["-c", &line]).output().unwrap();
+        assert_eq!(String::from_utf8(output.stdout).unwrap(), words[2..].join("\0") + "\0");
+        assert_eq!(quoted(&["A=b".into(), "--to=prod".into()]), "'A=b' --to=prod");
+    }
+}

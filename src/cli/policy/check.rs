@@ -1,0 +1,30 @@
+//! `signoff policy check`. A mistake has stopped the command before it comes here.
+
+use super::wording::{counted, quorum};
+use crate::approval::policy::{Decide, Policy, Rule};
+use crate::cli::output;
+use crate::settings::Settings;
+
+pub fn report(policy: &Policy, settings: &Settings) -> String {
+    let rules = policy.rules();
+    let mut text = output::columns(["RULE", "DECIDED BY", "MATCHES"], rules.iter().map(row));
+    let source = settings.path.as_ref().map_or("the environment".into(), |path| path.display().to_string());
+    text += &format!("\nValid: {} and the default, from {source}.\n", counted(rules.len() - 1, "rule"));
+    text += &format!("Policy digest: {}\n", policy.digest);
+    if let Some(at) = rules[..rules.len() - 1].iter().position(|rule| rule.criteria().is_empty()) {
+        let name = &rules[at].terms.rule;
+        text += &format!("warning: \"{name}\" matches every request, so nothing after it is ever reached.\n");
+    }
+    text
+}
+
+fn row(rule: &Rule) -> [String; 3] {
+    let decided_by = match rule.decide {
+        Some(Decide::Approve) => "the rule: approve".to_owned(),
+        Some(Decide::Reject) => "the rule: reject".to_owned(),
+        None => quorum(&rule.terms),
+    };
+    let criteria: Vec<_> = rule.criteria().into_iter().map(|(key, value)| format!("{key} {value}")).collect();
+    let matches = if criteria.is_empty() { "every request".to_owned() } else { criteria.join("; ") };
+    [rule.terms.rule.clone(), decided_by, matches]
+}

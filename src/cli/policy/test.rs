@@ -1,0 +1,109 @@
+//! `signoff policy test`: one request, taken through the rules aloud.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::wording::{conditions, quorum};
+use crate::approval::Request;
+use crate::approval::policy::{Decide, Policy, Route, Rule, Ruling, Trial};
+use crate::cli::{input, output};
+use crate::json::{Field, Fields, Invalid, Json};
+use crate::text::visible_line;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The JSON that an agent would post, or `-` for standard input
+    file: PathBuf,
+    /// The name of the asking agent's token
+    #[arg(long, value_name = "NAME", default_value = "agent")]
+    agent: String,
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn report(policy: &Policy, args: &Args) -> Result<String> {
+    let request = read(&input::read_text(&args.file)?)
+        .map_err(|invalid| anyhow::anyhow!("{}", visible_line(&invalid.to_string())))
+        .with_context(|| format!("the relay would refuse {}", args.file.display()))?;
+    let (mut tried, mut decide) = (Vec::new(), None);
+    let route = policy.route_aloud(&args.agent, &request, |rule, trial| {
+        tried.push([rule.terms.rule.clone(), why(rule, trial, &args.agent, &request)]);
+        decide = rule.decide;
+    });
+    crate::relay::check_reviewable(&request, &route, crate::slack::cards::fits_form)
+        .with_context(|| format!("the relay would refuse it, under the rule \"{}\"", route.terms.rule))?;
+
+    let (result, note) = match &route.ruling {
+        Ruling::Review => ("review", None),
+        Ruling::Approve { note } => ("approve", note.as_ref()),
+        Ruling::Reject { note } => ("reject", Some(note)),
+    };
+    if args.json {
+        let tried: Vec<_> = tried.iter().map(|[rule, why]| json!({"rule": rule, "why": why})).collect();
+        let Route { terms, timeout, .. } = &route;
+        let report = json!({
+            "rule": terms.rule, "result": result, "note": note, "terms": terms, "timeout": timeout, "tried": tried,
+        });
+        return Ok(Json::of(&report).inert() + "\n");
+    }
+
+    let mut facts = Vec::new();
+    facts.extend(note.map(|note| ("note", note.clone())));
+    let verdict = match route.ruling {
+        Ruling::Approve { .. } => "approves it at once".to_owned(),
+        Ruling::Reject { .. } => "rejects it at once".to_owned(),
+        Ruling::Review => {
+            if decide == Some(Decide::Approve) {
+                facts.push((
+                    "decide",
+                    "approve does not apply, because the request asks for people".to_owned(),
+                ));
+            }
+            facts.extend(conditions(&route.terms));
+            facts.push(("timeout", route.timeout.to_string()));
+            format!("sends it for review: {}", quorum(&route.terms))
+        }
+    };
+    let facts: String =
+        facts.iter().map(|(key, value)| format!("  {key:<14} {}\n", visible_line(value))).collect();
+    let trials = output::columns(["TRIED", "RESULT"], tried);
+    Ok(format!("The rule \"{}\" {verdict}.\n{facts}\n{trials}", route.terms.rule))
+}
+
+fn read(text: &str) -> Result<Request, Invalid> {
+    let request = Fields::read(Json::parse(text.as_bytes())?, |fields| {
+        fields.optional("callback_url", Field::text)?;
+        Request::read(fields)
+    })?;
+    request.check().map(|()| request)
+}
+
+/// Quotes no argument, because the rule may hide it.
+fn why(rule: &Rule, trial: &Trial, agent: &str, request: &Request) -> String {
+    let criteria = rule.criteria();
+    let wanted = |key: &str| criteria.iter().find(|(name, _)| *name == key).map_or("", |(_, value)| value);
+    let given = |key: &str| match key {
+        "agent" => Some(agent),
+        "server" => request.server.as_deref(),
+        _ => request.tool.as_deref(),
+    };
+    let explain = |key: &str, holds: bool| match (key, given(key)) {
+        ("when", _) => format!("{} is {holds}", wanted(key)),
+        (_, None) => format!("the request has no {key}"),
+        (_, Some(value)) => {
+            format!("{key} \"{value}\" {} {}", if holds { "fits" } else { "does not fit" }, wanted(key))
+        }
+    };
+    match trial {
+        Trial::Matched if criteria.is_empty() => "matches: it takes whatever reaches it".to_owned(),
+        Trial::Matched => {
+            let reasons: Vec<_> = criteria.iter().map(|(key, _)| explain(key, true)).collect();
+            format!("matches: {}", reasons.join("; "))
+        }
+        Trial::Missed("agent") => format!("no: {} (see --agent)", explain("agent", false)),
+        Trial::Missed(key) => format!("no: {}", explain(key, false)),
+        Trial::Failed(cause) => format!("cannot evaluate {}: {cause}", wanted("when")),
+    }
+}

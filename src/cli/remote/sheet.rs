@@ -1,0 +1,137 @@
+//! A request as text for a terminal. Each line that someone else wrote stands behind a bar, with its
+//! control characters spelt out, so that it can neither move the cursor nor pass for the relay's words.
+
+use super::Reply;
+use crate::approval::outline::{Body, Section, field_name};
+use crate::approval::{DecidedBy, Person, Status, Verdict, keyword};
+use crate::json::Json;
+use crate::text::{visible, visible_line};
+
+impl Reply {
+    /// The whole request, never cut, and then all that has happened to it.
+    pub fn sheet(&self) -> String {
+        let state = &self.state;
+        let mut parts = vec![format!("Request #{} from {}\n", state.number, visible_line(&state.agent))];
+        parts.extend(self.request.title.iter().map(|title| quoted("Title", &visible_line(title))));
+        // The relay has already masked what the rule hides.
+        parts.extend(self.request.outline(&[]).iter().map(section));
+        let unknown: Vec<_> = self.unknown_fields().cloned().collect();
+        if !unknown.is_empty() {
+            parts.push(quoted("Other fields", &Json::Object(unknown).pretty()));
+        }
+        parts.extend(self.answer_help());
+        parts.extend(self.remarks());
+        parts.push(self.facts());
+        parts.join("\n")
+    }
+
+    /// Where the request stands, such as `approved by Team Lead (U0TEAMLEAD)`.
+    pub fn standing(&self) -> String {
+        let state = &self.state;
+        let status = keyword(&state.status);
+        let Some(decision) = &state.decision else {
+            let mut text = status;
+            if state.approvals_needed > 1 {
+                text += &format!(", with {} of {} approvals", self.approvals_given(), state.approvals_needed);
+            }
+            if !state.groups_needed.is_empty() {
+                text += &format!("; still needed: {}", visible_line(&state.groups_needed.join(", ")));
+            }
+            return text;
+        };
+        match (&decision.reviewer, decision.by) {
+            (Some(person), _) => format!("{status} by {}", name(person)),
+            (None, DecidedBy::Policy) => format!("{status} by the rule \"{}\"", visible_line(&state.rule)),
+            (None, DecidedBy::Agent) => format!("{status} by the agent"),
+            (None, DecidedBy::Operator) => format!("{status} by an operator"),
+            (None, DecidedBy::Deadline | DecidedBy::Reviewer) => status,
+        }
+    }
+
+    /// The outline gives a question's labels, but an answer is typed with its ids.
+    fn answer_help(&self) -> Option<String> {
+        let question = self.request.question.as_ref().filter(|_| self.state.status == Status::Pending)?;
+        Some(quoted("The question's ids and limits, for `signoff answer`", &Json::of(question).pretty()))
+    }
+
+    fn remarks(&self) -> Vec<String> {
+        let state = &self.state;
+        let mut remarks = Vec::new();
+        for review in &state.reviews {
+            let verb = match review.verdict {
+                Verdict::Approve => "Approved",
+                Verdict::Reject => "Rejected",
+                Verdict::Answer => "Answered",
+            };
+            let words: Vec<_> = review.answer.iter().map(Json::compact).chain(review.note.clone()).collect();
+            let heading = format!("{verb} by {} at {}", name(&review.reviewer), review.at);
+            remarks.push(quoted(&heading, &words.join("\n")));
+        }
+        let unsigned = state.decision.iter().filter(|decision| decision.reviewer.is_none());
+        remarks.extend(unsigned.filter_map(|decision| Some(quoted("Note", decision.note.as_ref()?))));
+        remarks.extend(state.outcome.iter().map(|outcome| {
+            let heading = format!("The agent reports that it {}", keyword(&outcome.status));
+            quoted(&heading, outcome.note.as_deref().unwrap_or_default())
+        }));
+        remarks
+    }
+
+    fn facts(&self) -> String {
+        let state = &self.state;
+        let narrowing = self
+            .request
+            .reviewers
+            .as_ref()
+            .map(|list| list.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
+        let repeat = state.ran_before.map(|earlier| {
+            format!("this agent already ran this same call: request #{}, at {}", earlier.number, earlier.at)
+        });
+        let facts = [
+            ("Status", Some(self.standing())),
+            ("Warning", repeat),
+            ("Rule", Some(state.rule.clone())),
+            ("Narrowed to", narrowing),
+            ("Priority", Some(keyword(&self.request.priority))),
+            ("Created", Some(state.created_at.to_string())),
+            ("Deadline", Some(state.deadline_at.to_string())),
+            ("Used", state.consumed_at.map(|at| at.to_string())),
+            ("Voided", state.voided_at.map(|at| at.to_string())),
+            ("Erased", state.erased_at.map(|at| at.to_string())),
+            ("Id", Some(state.id.to_string())),
+            ("Fingerprint", Some(state.fingerprint.clone())),
+        ];
+        let line =
+            |(label, value): (&str, Option<String>)| Some(format!("{label:<12} {}\n", visible_line(&value?)));
+        facts.into_iter().filter_map(line).collect()
+    }
+}
+
+/// Anyone can take any name, so the account is shown too.
+fn name(person: &Person) -> String {
+    visible_line(&format!("{} ({})", person.display_name(), person.id)).into_owned()
+}
+
+fn section(section: &Section) -> String {
+    let heading = match (section.heading, &section.body) {
+        ("", Body::Fields(_)) => "About",
+        ("", _) => "Description",
+        (heading, _) => heading,
+    };
+    let title = section.title.iter().map(|title| format!(" {}", visible_line(&Json::of(title).compact())));
+    let text = match &section.body {
+        Body::Prose(text) | Body::Code(text) => text.clone(),
+        Body::Link(url) => visible_line(url).into_owned(),
+        Body::Fields(pairs) => {
+            let line = |(name, value): &(String, String)| {
+                visible_line(&format!("{}: {value}", field_name(name))).into_owned()
+            };
+            pairs.iter().map(line).collect::<Vec<_>>().join("\n")
+        }
+    };
+    quoted(&format!("{heading}{}", title.collect::<String>()), &text)
+}
+
+fn quoted(heading: &str, text: &str) -> String {
+    let lines: String = visible(text).lines().map(|line| format!("  │ {line}\n")).collect();
+    format!("{heading}\n{lines}")
+}

@@ -1,0 +1,100 @@
+//! `signoff approve`, `reject` and `answer`. Each prints the whole request first, and its review carries
+//! the fingerprint of what it printed.
+
+use std::io::{IsTerminal, Write, stdin, stdout};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+
+use super::remote::{Remote, RemoteError, Reply, send};
+use crate::approval::{QuestionKind, Status, Verdict, keyword};
+use crate::json::Json;
+use crate::store::Locator;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The request's id, or the number on its card
+    id: Locator,
+    /// Goes to the agent, and is shown on the card
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    note: Option<String>,
+    /// Do not ask for confirmation on a terminal
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(clap::Args)]
+pub struct AnswerArgs {
+    #[command(flatten)]
+    review: Args,
+    /// Text or an option's id as it is; any other answer as JSON, such as 12, true or '["a","b"]'
+    #[arg(allow_negative_numbers = true)]
+    answer: String,
+}
+
+#[derive(Serialize)]
+struct Body<'a> {
+    verdict: Verdict,
+    fingerprint: &'a str,
+    note: Option<String>,
+    answer: Option<Json>,
+}
+
+pub async fn approve(args: Args) -> Result<()> {
+    review(args, Verdict::Approve, None).await
+}
+
+pub async fn reject(args: Args) -> Result<()> {
+    review(args, Verdict::Reject, None).await
+}
+
+pub async fn answer(args: AnswerArgs) -> Result<()> {
+    review(args.review, Verdict::Answer, Some(args.answer)).await
+}
+
+async fn review(args: Args, verdict: Verdict, typed: Option<String>) -> Result<()> {
+    let remote = Remote::from_environment()?;
+    let shown = remote.approval(args.id).await?;
+    let number = shown.state.number;
+    ensure!(
+        shown.state.status == Status::Pending,
+        "request #{number} has already ended: {}",
+        shown.standing()
+    );
+    let answer = match (shown.request.question.as_ref().map(|question| question.kind), typed) {
+        (Some(_), None) if verdict == Verdict::Approve => {
+            bail!("request #{number} is a question: use `signoff answer` or `signoff reject`")
+        }
+        (None, Some(_)) => {
+            bail!("request #{number} is not a question: use `signoff approve` or `signoff reject`")
+        }
+        (Some(QuestionKind::Text | QuestionKind::Choice), Some(typed)) => Some(Json::String(typed)),
+        (_, Some(typed)) => Some(Json::parse(typed.as_bytes()).map_err(|error| error.under("the answer"))?),
+        (_, None) => None,
+    };
+
+    // Not the bare I/O error, which for a closed pipe would pass as an ordinary end of output.
+    if let Err(error) = writeln!(stdout(), "{}", shown.sheet()) {
+        bail!("the request could not be shown whole, so nothing was recorded: {error}");
+    }
+    if stdin().is_terminal() && !args.yes {
+        ensure!(confirms(verdict, number)?, "nothing was recorded");
+    }
+
+    let body = Body { verdict, fingerprint: &shown.state.fingerprint, note: args.note, answer };
+    let reply: Reply = match send(remote.post(&format!("/{}/reviews", shown.state.id), &body)).await {
+        Err(error @ RemoteError::NoAnswer(_)) => {
+            return Err(error)
+                .context(format!("the review may or may not count: see `signoff show {number}`"));
+        }
+        result => result?,
+    };
+    Ok(writeln!(stdout(), "Recorded. Request #{number}: {}.", reply.standing())?)
+}
+
+fn confirms(verdict: Verdict, number: i64) -> Result<bool> {
+    eprint!("Type y to {} request #{number}: ", keyword(&verdict));
+    let mut line = String::new();
+    stdin().read_line(&mut line)?;
+    Ok(matches!(line.trim().to_lowercase().as_str(), "y" | "yes"))
+}

@@ -1,0 +1,23 @@
+//! `signoff show`: one request, whole.
+
+use std::io::{Write, stdout};
+
+use anyhow::Result;
+
+use super::remote::Remote;
+use crate::store::Locator;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The request's id, or the number on its card
+    id: Locator,
+    /// Print it as the API gives it
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let reply = Remote::from_environment()?.approval(args.id).await?;
+    let text = if args.json { reply.json.inert() + "\n" } else { reply.sheet() };
+    Ok(stdout().write_all(text.as_bytes())?)
+}
