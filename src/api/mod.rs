@@ -3,6 +3,7 @@
 mod access;
 mod error;
 mod extract;
+pub mod history;
 mod native;
 mod service;
 pub mod slack;
@@ -33,6 +34,7 @@ pub fn router(app: App) -> Router {
     };
     Router::new()
         .merge(native::routes())
+        .merge(history::routes())
         .merge(service::routes())
         .fallback(no_route)
         .method_not_allowed_fallback(wrong_method)

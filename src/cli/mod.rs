@@ -4,18 +4,23 @@ mod ask;
 mod cancel;
 mod dev;
 mod doctor;
+mod erase;
+mod export;
 mod init;
 mod input;
+mod keys;
 mod list;
 mod logs;
 mod output;
 mod policy;
+mod progress;
 mod remote;
 mod review;
 mod serve;
 mod service;
 mod show;
 mod token;
+mod verify;
 mod webhooks;
 
 use std::path::{Path, PathBuf};
@@ -67,6 +72,14 @@ enum Command {
     Reject(review::Args),
     /// Answer a question, with a reviewer's token
     Answer(review::AnswerArgs),
+    /// Export who decided what, as a table or as evidence
+    Export(export::Args),
+    /// Check an evidence file, or the live database, against the history's chain
+    Verify(verify::Args),
+    /// Print the public keys that receipts and evidence are checked with
+    Keys(keys::Args),
+    /// Remove a request's content and notes for good
+    Erase(erase::Args),
     /// Cancel a pending request
     Cancel(cancel::Args),
     /// List and retry webhooks that failed
@@ -94,6 +107,10 @@ impl Cli {
             Command::Approve(args) => review::approve(args).await?,
             Command::Reject(args) => review::reject(args).await?,
             Command::Answer(args) => review::answer(args).await?,
+            Command::Export(args) => export::run(config, args).await?,
+            Command::Verify(args) => verify::run(config, args).await?,
+            Command::Keys(args) => keys::run(config, args).await?,
+            Command::Erase(args) => erase::run(config, args).await?,
             Command::Cancel(args) => cancel::run(config, args).await?,
             Command::Webhooks(command) => webhooks::run(config, command).await?,
         }

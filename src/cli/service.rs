@@ -57,6 +57,7 @@ impl Service {
             posts_per_second: settings.slack.posts_per_second,
         };
         tasks.spawn(delivery::run(delivery, stop.clone()));
+        tasks.spawn(delivery::upkeep::run(relay.clone(), settings, stop.clone()));
         let inbound = service.inbound.clone();
         if let Some(app_token) = settings.slack.app_token.clone() {
             tasks.spawn(inbound.clone().run_socket_mode(app_token, stop.clone()));

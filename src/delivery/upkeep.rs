@@ -9,6 +9,7 @@ use crate::settings::Settings;
 use crate::time::Span;
 
 const LOOK_EVERY: Span = Span::minutes(1);
+const SWEEP_EVERY: Span = Span::hours(1);
 
 /// Works until `stop`. Does nothing unless the settings ask for it.
 pub fn run(relay: Relay, settings: &Settings, stop: CancellationToken) -> impl Future<Output = ()> + use<> {
@@ -19,6 +20,7 @@ pub fn run(relay: Relay, settings: &Settings, stop: CancellationToken) -> impl F
             OptionFuture::from(channel.map(|channel| queue_checkpoints(&relay, channel, every)));
         let erasures = OptionFuture::from(retention.map(|retention| erase_old_content(&relay, retention)));
         stop.run_until_cancelled(join(checkpoints, erasures)).await;
+        stop.cancelled().await;
     }
 }
 
@@ -42,13 +44,16 @@ async fn erase_old_content(relay: &Relay, retention: Span) {
             tracing::error!(%error, "old content cannot be erased");
             false
         });
-        sleep(LOOK_EVERY.to_std()).await;
+        sleep(if is_log_clean { SWEEP_EVERY } else { LOOK_EVERY }.to_std()).await;
     }
 }
 
 /// Returns whether the database's log is now free of what was erased.
 async fn sweep(relay: &Relay, retention: Span, is_log_clean: bool) -> relay::Result<bool> {
     let requests = relay.erase_older_than(retention).await?;
+    if requests > 0 && relay.store().is_quick_to_compact().await? {
+        relay.store().compact().await?;
+    }
     let is_log_clean = (requests == 0 && is_log_clean) || relay.store().wipe_log().await?;
     if requests > 0 {
         tracing::info!(requests, "erased content older than retention.content");

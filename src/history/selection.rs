@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use crate::approval::{Approval, Person, Request, Selector, Status, is_default};
-use crate::json::{Field, Invalid, Json};
+use crate::json::{Field, Fields, Invalid, Json};
 use crate::time::{Span, Timestamp};
 
 /// The filters as they were typed.
@@ -63,6 +63,21 @@ pub struct Selection {
 }
 
 impl Filters {
+    /// Takes the filters from a query's parameters.
+    pub fn read(fields: &mut Fields) -> Result<Self, Invalid> {
+        let mut text = |name| fields.optional(name, Field::text);
+        Ok(Self {
+            from: text("from")?,
+            to: text("to")?,
+            tz: text("tz")?,
+            reviewer: text("reviewer")?,
+            agent: text("agent")?,
+            rule: text("rule")?,
+            tool: text("tool")?,
+            status: text("status")?,
+        })
+    }
+
     pub fn parse(self) -> Result<Selection, Invalid> {
         let zone = read("tz", &self.tz, zone)?.unwrap_or(TimeZone::UTC);
         let from = read("from", &self.from, |text| period(text, &zone))?.map(|(first, _)| first);

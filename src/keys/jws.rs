@@ -9,7 +9,7 @@ use serde_json::json;
 use super::Keyring;
 use crate::text::shorten;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Jwks {
     pub keys: Vec<Jwk>,
 }

@@ -18,7 +18,36 @@ use crate::time::Span;
 const WIPE_ATTEMPTS: usize = 10;
 const WIPE_PAUSE: Duration = Duration::from_millis(300);
 
+/// A SQLite file of this size is rewritten in about a second, which a press can wait for.
+const SMALL_FILE_BYTES: i64 = 64 << 20;
+
 impl Store {
+    /// Whether [`Self::compact`] would hold up writes only for a moment.
+    pub async fn is_quick_to_compact(&self) -> Result<bool> {
+        if self.shared.database.dialect != Dialect::Sqlite {
+            return Ok(false);
+        }
+        let size = sqlx::query_scalar::<_, i64>(
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+        );
+        Ok(size.fetch_one(&self.readers).await? <= SMALL_FILE_BYTES)
+    }
+
+    /// Rewrites the requests, so that no page keeps an old copy of one. Writes wait meanwhile.
+    ///
+    /// SQLite's `secure_delete` zeroes a row where it is, but not where it was before its page split.
+    pub async fn compact(&self) -> Result<()> {
+        let mut connection = self.shared.database.connect_writer().await?;
+        if self.shared.database.dialect == Dialect::Sqlite {
+            connection.execute("VACUUM").await?;
+        } else {
+            // Whatever comes after a command that waits for this lock waits too.
+            connection.execute("SET lock_timeout = '1s'; SET statement_timeout = 0").await?;
+            connection.execute("VACUUM (FULL, ANALYZE) approvals").await?;
+        }
+        Ok(connection.close().await?)
+    }
+
     /// Empties SQLite's write-ahead log, which still holds the pages from before an erasure.
     /// False if a long read, such as an export, still needs them.
     pub async fn wipe_log(&self) -> Result<bool> {

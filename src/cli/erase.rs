@@ -1,0 +1,72 @@
+//! `signoff erase`
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{output, with_existing};
+use crate::approval::Command;
+use crate::relay::{Relay, RelayError};
+use crate::store::{Locator, Parcel};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Each request's id or number
+    #[arg(required_unless_present = "compact", value_name = "ID")]
+    ids: Vec<Locator>,
+    /// Then rewrite the stored requests, so that no old copy stays in the database's files. Writes wait
+    /// meanwhile. A SQLite file of up to 64 MiB is always rewritten
+    #[arg(long)]
+    compact: bool,
+}
+
+pub async fn run(config: Option<&Path>, Args { ids, compact }: Args) -> Result<()> {
+    with_existing(config, async |relay| {
+        // Erasure cannot be undone, so one mistake in the list stops all of it.
+        for &id in &ids {
+            match relay.approval(id).await {
+                Err(RelayError::NotFound) => bail!("there is no {id}; nothing was erased"),
+                found => ensure!(
+                    !found?.is_pending(),
+                    "{id} is still pending: end it first, with `signoff cancel`; nothing was erased"
+                ),
+            }
+        }
+        for id in ids {
+            erase(relay, id).await?;
+        }
+        if compact || relay.store().is_quick_to_compact().await? {
+            let unfinished =
+                "cannot rewrite the database's files: try `signoff erase --compact` when no export runs";
+            relay.store().compact().await.context(unfinished)?;
+            output::line("The database's files are rewritten.")?;
+        } else {
+            output::line(
+                "Old copies can stay in the database's files until `signoff erase --compact` rewrites them.",
+            )?;
+        }
+        ensure!(
+            relay.store().wipe_log().await?,
+            "a long read, such as an export, keeps the old text in SQLite's write-ahead log: \
+             run this again once it has finished"
+        );
+        Ok(())
+    })
+    .await
+}
+
+async fn erase(relay: &Relay, id: Locator) -> Result<()> {
+    let number = relay.as_operator(id, Command::Erase).await?.number;
+    output::line(format_args!("Request #{number} is erased. Who decided, and when, stays."))?;
+    let outbox = relay.store().outbox_of(&[number]).await?;
+    let is_owed = |parcel| outbox.iter().any(|entry| entry.address.parcel == parcel && entry.is_owed);
+    if is_owed(Parcel::Card) {
+        output::line("A running relay now takes its content off its cards.")?;
+    }
+    if is_owed(Parcel::Webhook) {
+        output::line(
+            "Its webhook was not delivered yet, and now never will be. The agent can still read the decision.",
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,101 @@
+//! `signoff export`
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{progress, with_existing};
+use crate::history::Filters;
+use crate::history::export::Format;
+use crate::relay::{Export, HistoryError};
+use crate::text::visible;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// [default: csv, or what --output ends in: .xlsx, .jsonl or .evidence.jsonl]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    #[command(flatten)]
+    filters: Filters,
+    /// Write to this file, which appears only once it is whole [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub async fn run(config: Option<&Path>, Args { format, filters, output }: Args) -> Result<()> {
+    let selection = filters.parse().map_err(|invalid| anyhow!("--{invalid}"))?;
+    let output = output.filter(|path| path != Path::new("-"));
+    let format = format.or(output.as_deref().and_then(implied_format)).unwrap_or_default();
+    let is_on_screen = output.is_none() && io::stdout().is_terminal();
+    ensure!(!is_on_screen || format != Format::Xlsx, "a workbook is not text: add --output history.xlsx");
+
+    with_existing(config, async |relay| {
+        let begin = relay.export(format, selection, None);
+        match output {
+            Some(path) => to_file(begin, &path).await,
+            None if is_on_screen => begin.await?.write_to(Screen).await.map(drop).map_err(plainly),
+            None => write(begin.await?, io::stdout()).await.map(drop),
+        }
+    })
+    .await
+}
+
+fn implied_format(path: &Path) -> Option<Format> {
+    let name = path.file_name()?.to_str()?.to_lowercase();
+    let formats = [Format::Evidence, Format::Jsonl, Format::Xlsx];
+    formats.into_iter().find(|format| name.ends_with(&format!(".{}", format.extension())))
+}
+
+async fn to_file(begin: impl Future<Output = Result<Export, HistoryError>>, path: &Path) -> Result<()> {
+    let unwritable = || format!("cannot write {}", path.display());
+    // A pipe or a device is written to, and must not be replaced.
+    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+        let stream = File::options().write(true).open(path).with_context(unwritable)?;
+        return write(begin.await?, stream).await.map(drop);
+    }
+    let target = path.canonicalize().or_else(|_| std::path::absolute(path)).with_context(unwritable)?;
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let draft = tempfile::Builder::new()
+        .prefix(".signoff-export-")
+        .tempfile_in(target.parent().unwrap_or(&target))
+        .with_context(unwritable)?;
+    let count = tokio::select! {
+        count = write(begin.await?, draft.as_file().try_clone()?) => count?,
+        _ = interrupt.recv() => bail!("interrupted: {} was not written", path.display()),
+        _ = terminate.recv() => bail!("stopped: {} was not written", path.display()),
+    };
+    draft.as_file().sync_all().with_context(unwritable)?;
+    draft.persist(&target).map_err(|refused| refused.error).with_context(unwritable)?;
+    let plural = if count == 1 { "" } else { "s" };
+    Ok(writeln!(io::stderr(), "Wrote {count} request{plural} to {}.", path.display())?)
+}
+
+async fn write(export: Export, out: impl Write + Send + 'static) -> Result<u64> {
+    progress::shown("Exporting", &export.gauge.clone(), export.write_to(out)).await.map_err(plainly)
+}
+
+/// Lets a closed pipe be recognised as one.
+fn plainly(error: HistoryError) -> anyhow::Error {
+    match error {
+        HistoryError::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => error.into(),
+        other => other.into(),
+    }
+}
+
+/// A terminal obeys the control characters in an agent's text, so there they are written as escapes.
+struct Screen;
+
+impl Write for Screen {
+    fn write(&mut self, lines: &[u8]) -> io::Result<usize> {
+        let text = String::from_utf8_lossy(lines);
+        io::stdout().write_all(visible(text.trim_start_matches('\u{FEFF}')).as_bytes())?;
+        Ok(lines.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
+}

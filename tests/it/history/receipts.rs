@@ -1,0 +1,115 @@
+//! Receipts and checkpoints, and how they show a history that was cut short.
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use ed25519_dalek::{Signature, VerifyingKey};
+
+use super::{Desk, approve_one, claims_of, export, receipt_of, restoring, save, tables};
+use crate::harness::{TestRelay, refund_of};
+use crate::sandbox::people::LEAD;
+use crate::sandbox::{Fault, Message};
+
+#[tokio::test]
+async fn an_ending_has_a_receipt_that_the_published_keys_verify() {
+    let relay = TestRelay::start().await;
+
+    let approval = approve_one(&relay).await;
+
+    let receipt = receipt_of(&approval);
+    assert_eq!(receipt_of(&relay.receiver.next_event().await["data"]), receipt);
+    let keys = relay.agent.get("/.well-known/jwks.json").await.is(200);
+    assert_eq!(relay.run(&["keys"]).await.json(), keys);
+    let decode = |text: &str| BASE64_URL_SAFE_NO_PAD.decode(text).unwrap();
+    let key = VerifyingKey::try_from(&decode(keys["keys"][0]["x"].as_str().unwrap())[..]).unwrap();
+    let (signed, signature) = receipt.rsplit_once('.').unwrap();
+    key.verify_strict(signed.as_bytes(), &Signature::from_slice(&decode(signature)).unwrap()).unwrap();
+    let claims = claims_of(receipt);
+    assert_eq!([&claims["sub"], &claims["fingerprint"]], [&approval["id"], &approval["fingerprint"]]);
+    assert_eq!([&claims["status"], &claims["reviewer"]["id"]], ["approved", LEAD]);
+    assert_eq!(claims["decided_at"], approval["decision"]["at"]);
+}
+
+#[tokio::test]
+async fn a_receipt_shows_that_the_history_was_cut_short_even_after_it_grows_again() {
+    let mut relay = TestRelay::start().await;
+    let desk = Desk::with_keys_of(&relay).await;
+    let (kept, old_file) = (approve_one(&relay).await, export(&relay, "evidence", &[]).await);
+    save(&relay, "earlier").await;
+    let lost = approve_one(&relay).await;
+    let [kept, lost] = [&kept, &lost].map(|approval| ["--receipt", receipt_of(approval)]);
+    let verify =
+        async |relay: &TestRelay, receipt: [&str; 2]| relay.run(&["verify", receipt[0], receipt[1]]).await;
+    assert!(verify(&relay, lost).await.ok().contains("as the receipt of request #2 names it"));
+    desk.verify(export(&relay, "evidence", &[]).await, &[kept, lost].concat()).await.ok();
+    desk.verify(&old_file, &lost).await.fails_with("cut short");
+    let filtered = export(&relay, "evidence", &["--agent", "nobody"]).await;
+    desk.verify(filtered, &kept).await.fails_with("which the filter leaves out");
+
+    relay.kill().await;
+    let restore: String = tables(&relay).await.iter().map(|table| restoring(table, "earlier")).collect();
+    relay.database.execute(&restore).await;
+
+    verify(&relay, kept).await.ok();
+    verify(&relay, lost).await.fails_with("cut short");
+    relay.restart().await;
+    for _ in 0..3 {
+        approve_one(&relay).await;
+    }
+    verify(&relay, lost).await.fails_with("is not the one that the receipt of request #2 names");
+    desk.verify(export(&relay, "evidence", &[]).await, &lost).await.fails_with("cut short or rewritten");
+}
+
+#[tokio::test]
+async fn a_receipt_that_is_not_this_relays_own_is_refused() {
+    let (relay, other) = tokio::join!(TestRelay::start(), TestRelay::start());
+    let (first, second, foreign) =
+        (approve_one(&relay).await, approve_one(&relay).await, approve_one(&other).await);
+    let [first, second] = [&first, &second].map(|approval| receipt_of(approval).rsplit_once('.').unwrap());
+    let file = super::json_lines(&export(&relay, "evidence", &[]).await);
+
+    for (receipt, words) in [
+        ("nonsense", "is not a whole JWS"),
+        (&format!("{}.{}", first.0, second.1), "was changed"),
+        (receipt_of(&foreign), "not among the public keys"),
+        (file.last().unwrap()["signature"].as_str().unwrap(), "another kind"),
+    ] {
+        relay.run(&["verify", "--receipt", receipt]).await.fails_with(words);
+    }
+    relay.run(&["verify", "--receipt", &format!("\"{}.\n{}\"\n", first.0, first.1)]).await.ok();
+}
+
+const CHECKPOINTS: &str = "[slack]\ncheckpoint_channel = '#audit'\ncheckpoint_every = '1s'";
+
+async fn checkpoint_of_the_head(relay: &TestRelay) -> Message {
+    let words = format!("reached event {}.", relay.database.events().await.len());
+    relay.slack.message_where(|message| message.text.contains(&words)).await
+}
+
+#[tokio::test]
+async fn each_head_is_posted_once_across_replicas_and_only_when_the_history_grew() {
+    let relay = TestRelay::with(CHECKPOINTS).await;
+    let _second_replica = relay.serve().await;
+    checkpoint_of_the_head(&relay).await;
+    // Its two seconds to the deadline give both replicas time to post again, if they would.
+    let lapsing = relay.agent.ask(serde_json::json!({"title": "Lapses", "timeout": "2500ms"})).await;
+    relay.agent.ending(&lapsing).await;
+
+    let checkpoint = checkpoint_of_the_head(&relay).await;
+
+    let posted = relay.slack.messages().into_iter().filter(|message| message.channel == checkpoint.channel);
+    let posted: Vec<String> = posted.map(|message| message.text).collect();
+    assert!(posted.windows(2).all(|pair| pair[0] != pair[1]), "{posted:#?}");
+    assert!(checkpoint.channel_name.contains("audit"));
+    let jws = checkpoint.blocks[0]["elements"][1]["elements"][0]["text"].as_str().unwrap();
+    assert!(relay.run(&["verify", "--receipt", jws]).await.ok().contains("as the checkpoint names it"));
+}
+
+#[tokio::test]
+async fn a_checkpoint_outlasts_a_failure_of_slacks() {
+    let relay = TestRelay::with(CHECKPOINTS).await;
+    checkpoint_of_the_head(&relay).await;
+    relay.slack.fail("chat.postMessage", Fault::Status(500), Some(3));
+
+    relay.agent.ask(refund_of(1)).await;
+
+    assert!(checkpoint_of_the_head(&relay).await.text.starts_with("Checkpoint"));
+}
