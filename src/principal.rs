@@ -67,12 +67,30 @@ pub struct Secret {
 }
 
 /// What marks an agent that a provisioner made.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Instance {
     pub provisioner: Uuid,
     /// What it calls itself.
     pub label: String,
+    /// The provisioner's id for the receiver's configuration.
+    #[serde(skip_serializing_if = "is_default")]
+    pub registration: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub receiver_removed_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub replays: Vec<Replay>,
+}
+
+/// What a repeat of a creation or an update is answered with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Replay {
+    /// A digest of the idempotency key.
+    pub key: String,
+    /// Encrypted.
+    pub result: String,
+    pub until: Timestamp,
 }
 
 impl Secret {
@@ -96,7 +114,19 @@ impl Principal {
 
     /// All that is encrypted, with this record's id as its owner.
     pub fn ciphertexts_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        self.callback.iter_mut().chain(self.webhook_secrets.iter_mut().map(|secret| &mut secret.stored))
+        let secrets = self.webhook_secrets.iter_mut().map(|secret| &mut secret.stored);
+        let replays = self.instance.iter_mut().flat_map(|instance| &mut instance.replays);
+        self.callback.iter_mut().chain(secrets).chain(replays.map(|replay| &mut replay.result))
+    }
+
+    pub fn is_instance_of(&self, provisioner: Uuid) -> bool {
+        self.instance.as_ref().is_some_and(|instance| instance.provisioner == provisioner)
+    }
+
+    /// An instance hears nothing once it is deleted, nor of what ended before its receiver was removed.
+    pub fn has_called_off(&self, ended_at: Timestamp) -> bool {
+        let is_off = |it: &Instance| self.revoked_at.is_some() || Some(ended_at) <= it.receiver_removed_at;
+        self.instance.as_ref().is_some_and(is_off)
     }
 
     pub fn person(&self) -> Option<&Person> {

@@ -1,8 +1,8 @@
 //! A refusal over HTTP, and the native API's shape for it.
 
-use axum::Json;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde::Serialize;
 use serde_json::json;
 use uuid::Uuid;
@@ -12,7 +12,7 @@ use crate::json::Invalid;
 use crate::relay::RelayError;
 use crate::store::StoreError;
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct ApiError {
     #[serde(skip)]
     pub status: StatusCode,
@@ -52,7 +52,9 @@ impl ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        (self.status, self.headers(), Json(json!({"error": self}))).into_response()
+        let body = Json(json!({"error": self}));
+        // It travels with the reply, for another dialect to put in its own shape.
+        (self.status, self.headers(), Extension(self), body).into_response()
     }
 }
 

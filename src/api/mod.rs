@@ -1,6 +1,9 @@
 //! The HTTP doors. Each dialect only translates its wire types to and from the domain.
 
+mod aap;
 mod access;
+mod actionbox;
+mod dialect;
 mod error;
 mod extract;
 pub mod history;
@@ -27,16 +30,17 @@ pub struct App {
 }
 
 pub fn router(app: App) -> Router {
-    let no_route =
-        async || ApiError::new(StatusCode::NOT_FOUND, "not_found", "no such route: see /openapi.json");
     let wrong_method = async || {
         ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "this route takes another method")
     };
     Router::new()
         .merge(native::routes())
         .merge(history::routes())
+        .merge(aap::routes())
+        .merge(actionbox::routes())
         .merge(service::routes())
-        .fallback(no_route)
+        .fallback(dialect::no_route)
         .method_not_allowed_fallback(wrong_method)
+        .layer(axum::middleware::from_fn(dialect::reshape))
         .with_state(app)
 }

@@ -19,6 +19,13 @@ pub fn sha256(parts: &[&str]) -> String {
     format!("sha256:{}", hex::encode(hasher.finalize()))
 }
 
+/// An id that is always the same for one purpose and source.
+pub fn derived_id(purpose: &str, source: impl AsRef<[u8]>) -> Uuid {
+    let digest = Sha256::new_with_prefix(purpose).chain_update(source).finalize();
+    let bytes = digest[..16].try_into().expect("a digest has 32 bytes");
+    uuid::Builder::from_random_bytes(bytes).into_uuid()
+}
+
 /// A note or an answer, which erasure replaces with its salted digest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, deny_unknown_fields)]

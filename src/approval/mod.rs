@@ -17,7 +17,7 @@ pub mod tests;
 mod transition;
 pub mod view;
 
-pub use digest::{Words, sha256};
+pub use digest::{Words, derived_id, sha256};
 pub use eligibility::{Candidate, Match, Standing};
 pub use person::{Person, Selector};
 pub use question::{Choice, Question, QuestionKind};

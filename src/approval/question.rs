@@ -26,6 +26,9 @@ pub struct Question {
     pub min: Option<Json>,
     #[serde(skip_serializing_if = "is_default")]
     pub max: Option<Json>,
+    /// A number must be a whole count of these above `min`, or else from zero.
+    #[serde(skip_serializing_if = "is_default")]
+    pub step: Option<Json>,
     #[serde(skip_serializing_if = "is_default")]
     pub integer: bool,
     /// A form's field that may be left empty.
@@ -68,7 +71,7 @@ impl Question {
                 ..Self::default()
             };
             if in_form {
-                question.id = Some(fields.required("id", read_id)?);
+                question.id = Some(fields.required("id", Question::read_id)?);
                 question.optional = fields.optional("optional", Field::boolean)?.unwrap_or_default();
             }
             if matches!(question.kind, Kind::Choices | Kind::Text | Kind::Number) {
@@ -95,7 +98,16 @@ impl Question {
         Ok(question)
     }
 
-    fn check_answerable(&self) -> Result<(), Invalid> {
+    /// Ids travel inside the chat platform's own identifiers, which are limited in bytes.
+    pub fn read_id(field: Field) -> Result<String, Invalid> {
+        let id = field.name(MAX_ID)?;
+        if id.len() > MAX_ID || id.contains(char::is_control) {
+            return Err(Invalid::new(format!("must be at most {MAX_ID} bytes, with no control characters")));
+        }
+        Ok(id)
+    }
+
+    pub fn check_answerable(&self) -> Result<(), Invalid> {
         let mut ids = HashSet::new();
         if let Some(index) = self.options.iter().position(|option| !ids.insert(Some(&option.id))) {
             return Err(Invalid::at("id", "is used twice").under_index(index).under("options"));
@@ -144,6 +156,7 @@ impl Question {
                     return Err(Invalid::new("must be a whole number"));
                 }
                 self.check_bounds(&number, "")?;
+                self.check_step(&number)?;
                 Ok(number)
             }
             QuestionKind::Boolean => answer.boolean().map(Json::Bool),
@@ -169,6 +182,18 @@ impl Question {
         } else {
             Err(Invalid::new("is not one of the options"))
         }
+    }
+
+    fn check_step(&self, number: &Json) -> Result<(), Invalid> {
+        let Some(step) = &self.step else { return Ok(()) };
+        let value = |number: &Json| number.as_f64().unwrap_or_default();
+        let start = self.min.clone().unwrap_or(Json::of(&0));
+        let steps = (value(number) - value(&start)) / value(step);
+        // Doubles cannot hold a step such as 0.01 exactly.
+        if (steps - steps.round()).abs() <= 1e-9 + steps.abs() * 1e-14 {
+            return Ok(());
+        }
+        Err(Invalid::new(format!("must go in steps of {} from {}", step.compact(), start.compact())))
     }
 
     fn check_bounds(&self, size: &Json, unit: &str) -> Result<(), Invalid> {
@@ -213,7 +238,7 @@ impl Question {
 impl Choice {
     fn read(field: Field) -> Result<Self, Invalid> {
         Fields::read(field.0, |fields| {
-            let id = fields.required("id", read_id)?;
+            let id = fields.required("id", Question::read_id)?;
             let label = fields.optional("label", |label| label.name(200))?.unwrap_or_else(|| id.clone());
             Ok(Self { id, label })
         })
@@ -226,13 +251,4 @@ fn is_less(a: &Json, b: &Json) -> bool {
         (Ok(a), Ok(b)) => a < b,
         _ => a.as_f64() < b.as_f64(),
     }
-}
-
-/// Ids travel inside the chat platform's own identifiers, which are limited in bytes.
-fn read_id(field: Field) -> Result<String, Invalid> {
-    let id = field.name(MAX_ID)?;
-    if id.len() > MAX_ID || id.contains(char::is_control) {
-        return Err(Invalid::new(format!("must be at most {MAX_ID} bytes, with no control characters")));
-    }
-    Ok(id)
 }

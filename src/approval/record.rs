@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::policy::Terms;
-use super::{Person, Request, Selector, Words, is_default};
+use super::{Dialect, Person, Request, Selector, Words, is_default};
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -179,6 +179,11 @@ pub struct Earlier {
 impl Approval {
     pub fn is_pending(&self) -> bool {
         self.status == Status::Pending
+    }
+
+    /// An outside dialect echoes what it was sent, so it has no words for other or erased requests.
+    pub fn can_be_told_in(&self, dialect: Dialect) -> bool {
+        self.request.dialect == dialect && self.erased_at.is_none()
     }
 
     /// The review that ended the request, if a person ended it.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Question, Selector, is_default};
 use crate::json::{Field, Fields, Invalid, Json};
-use crate::time::Span;
+use crate::time::{Span, Timestamp};
 
 const DEFAULT_TIMEOUT: &str = "24h";
 
@@ -40,6 +40,9 @@ pub struct Request {
     /// As the agent spelt it.
     #[serde(skip_serializing_if = "is_default")]
     pub timeout: Option<String>,
+    /// Takes the place of `timeout`, in a dialect that names the instant.
+    #[serde(skip_serializing_if = "is_default")]
+    pub expires_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
     pub task_id: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -48,7 +51,7 @@ pub struct Request {
     pub labels: Labels,
     #[serde(skip_serializing_if = "is_default")]
     pub dialect: Dialect,
-    /// The body as another dialect sent it, for replies that must echo it.
+    /// Parts of the body as another dialect sent them, for replies that must echo them.
     #[serde(skip_serializing_if = "is_default")]
     pub original: Option<Json>,
 }

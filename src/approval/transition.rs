@@ -4,8 +4,8 @@ use uuid::Uuid;
 
 use super::policy::{NoteRule, Route, Ruling};
 use super::{
-    Agent, Approval, Candidate, DecidedBy, Decision, Once, Outcome, OutcomeStatus, Request, Review, Status,
-    Verdict, Via, Words,
+    Agent, Approval, Candidate, DecidedBy, Decision, Dialect, Once, Outcome, OutcomeStatus, Request, Review,
+    Status, Verdict, Via, Words,
 };
 use crate::json::{Invalid, Json};
 use crate::time::{Span, Timestamp};
@@ -104,6 +104,8 @@ pub enum Refusal {
     ApprovalExpired,
     #[error("the approval has already been used")]
     AlreadyConsumed,
+    #[error("the approval has not been consumed, so there is no outcome to report")]
+    NotConsumed,
     #[error("another worker has claimed this request")]
     AlreadyClaimed,
     #[error("a different outcome has already been reported")]
@@ -125,6 +127,7 @@ impl Refusal {
             Self::NotApproved => "not_approved",
             Self::ApprovalExpired => "approval_expired",
             Self::AlreadyConsumed => "already_consumed",
+            Self::NotConsumed => "not_consumed",
             Self::AlreadyClaimed => "already_claimed",
             Self::OutcomeConflict => "outcome_conflict",
         }
@@ -136,6 +139,7 @@ type Changes = Result<Vec<Change>, Refusal>;
 impl Approval {
     pub fn open(opening: Opening, number: i64, now: Timestamp) -> (Self, Vec<Change>) {
         let Route { terms, ruling, timeout } = opening.route;
+        let deadline_at = (now + timeout).min(opening.request.expires_at.unwrap_or(now + timeout));
         let mut approval = Self {
             id: opening.id,
             number,
@@ -146,7 +150,7 @@ impl Approval {
             fingerprint: opening.fingerprint,
             terms,
             created_at: now,
-            deadline_at: now + timeout,
+            deadline_at,
             status: Status::Pending,
             callback: None,
             request_key: None,
@@ -367,6 +371,10 @@ impl Approval {
     }
 
     fn report(&mut self, report: &Report, now: Timestamp) -> Changes {
+        // That protocol has a place for an outcome only inside a consumption.
+        if self.request.dialect == Dialect::Aap && self.consumed.is_none() {
+            return Err(Refusal::NotConsumed);
+        }
         if !matches!(self.status, Status::Approved | Status::Answered) {
             return Err(Refusal::NotApproved);
         }

@@ -29,7 +29,7 @@ pub struct View<'a> {
     requested_by: &'a Option<String>,
     reviewers: &'a Option<Vec<Selector>>,
     approvals: Option<u32>,
-    timeout: &'a str,
+    timeout: String,
     task_id: &'a Option<String>,
     /// Public so that a door can keep it from reviewers.
     pub metadata: &'a Option<Json>,
@@ -126,7 +126,10 @@ impl Approval {
             requested_by: &request.requested_by,
             reviewers: &request.reviewers,
             approvals: request.approvals,
-            timeout: request.timeout_text(),
+            timeout: match request.expires_at {
+                Some(end) => (end - self.created_at).to_string(),
+                None => request.timeout_text().to_owned(),
+            },
             task_id: &request.task_id,
             metadata: &request.metadata,
             labels: Some(&request.labels).filter(|labels| !is_default(*labels)),

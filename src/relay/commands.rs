@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::commit::commit;
 use super::submit::key_digest;
 use super::{Relay, RelayError, Result};
-use crate::approval::{Approval, Ballot, Command, DecidedBy, Person, Refusal, Report, Via};
+use crate::approval::{Approval, Ballot, Command, DecidedBy, Dialect, Person, Refusal, Report, Via};
 use crate::history::Event;
 use crate::principal::Principal;
 use crate::store::{self, Batch, Haste, Locator};
@@ -15,14 +15,27 @@ struct Order {
     locator: Locator,
     /// The request must be this agent's.
     agent: Option<Uuid>,
+    /// The request must be one that this dialect can describe.
+    dialect: Option<Dialect>,
     command: Command,
+}
+
+impl Order {
+    fn new(locator: Locator, command: Command) -> Self {
+        Self { locator, agent: None, dialect: None, command }
+    }
+
+    fn may_touch(&self, approval: &Approval) -> bool {
+        self.agent.is_none_or(|agent| agent == approval.agent.id)
+            && self.dialect.is_none_or(|dialect| approval.can_be_told_in(dialect))
+    }
 }
 
 impl Relay {
     /// Counts a review, or records why not. One that has not reached the writer by `start_by` is dropped,
     /// with `StoreError::Late`.
     pub async fn review(&self, id: Uuid, ballot: Ballot, start_by: Option<Instant>) -> Result<Approval> {
-        let order = Order { locator: Locator::Id(id), agent: None, command: Command::Review(ballot.into()) };
+        let order = Order::new(Locator::Id(id), Command::Review(ballot.into()));
         self.carry_out(order, start_by).await
     }
 
@@ -61,11 +74,24 @@ impl Relay {
 
     /// For whoever holds the secret key.
     pub async fn as_operator(&self, locator: Locator, command: Command) -> Result<Approval> {
-        self.carry_out(Order { locator, agent: None, command }, None).await
+        self.carry_out(Order::new(locator, command), None).await
+    }
+
+    /// For an agent's door that has words only for the requests made through it.
+    pub async fn in_dialect(
+        &self,
+        dialect: Dialect,
+        agent: &Principal,
+        id: Uuid,
+        command: Command,
+    ) -> Result<Approval> {
+        let order =
+            Order { locator: Locator::Id(id), agent: Some(agent.id), dialect: Some(dialect), command };
+        self.carry_out(order, None).await
     }
 
     async fn as_agent(&self, agent: &Principal, id: Uuid, command: Command) -> Result<Approval> {
-        self.carry_out(Order { locator: Locator::Id(id), agent: Some(agent.id), command }, None).await
+        self.carry_out(Order { agent: Some(agent.id), ..Order::new(Locator::Id(id), command) }, None).await
     }
 
     async fn carry_out(&self, order: Order, start_by: Option<Instant>) -> Result<Approval> {
@@ -73,7 +99,7 @@ impl Relay {
         let done = self.store().write_with(haste, order, |batch, order| {
             Box::pin(async move {
                 match batch.approval(order.locator).await? {
-                    Some(approval) if order.agent.is_none_or(|agent| agent == approval.agent.id) => {
+                    Some(approval) if order.may_touch(&approval) => {
                         apply(batch, approval, &order.command).await
                     }
                     _ => Ok(Err(RelayError::NotFound)),

@@ -5,6 +5,7 @@ mod commands;
 mod commit;
 mod error;
 mod export;
+mod instances;
 mod progress;
 mod rate;
 mod repost;
@@ -22,8 +23,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use self::error::RelayError;
 pub use self::export::{Export, Gauge, HistoryError};
+pub use self::instances::{InstanceChange, InstanceError, InstanceState, Receiver};
 pub use self::progress::{Progress, WebhookProgress};
-pub use self::submit::{Submission, Submitted, check_reviewable};
+pub use self::submit::{Submission, Submitted, check_reviewable, key_digest};
 pub use self::tokens::{Issued, NewToken, Rotation};
 pub use self::webhooks::{Webhook, webhook_lane};
 use crate::approval::policy::Policy;
@@ -44,6 +46,7 @@ struct Inner {
     /// Absent in a command that takes no requests.
     intake: Mutex<Option<Intake>>,
     rates: Mutex<rate::Rates>,
+    provisioning: instances::Traffic,
     waiters: waiters::Waiters,
     callers: Mutex<tokens::Callers>,
 }
@@ -69,6 +72,7 @@ impl Relay {
             limits: settings.limits,
             intake: Mutex::default(),
             rates: Mutex::default(),
+            provisioning: instances::Traffic::default(),
             waiters: waiters::Waiters::default(),
             callers: Mutex::default(),
         })))

@@ -45,13 +45,17 @@ struct Draft {
 }
 
 /// Unkeyed, so that it outlives every secret key. The record that it finds is sealed.
-pub(super) fn key_digest(agent: Uuid, key: &str) -> String {
+pub fn key_digest(agent: Uuid, key: &str) -> String {
     sha256(&["signoff-idempotency-v1", &agent.to_string(), key])
 }
 
 impl Relay {
     pub async fn submit(&self, agent: &Principal, submission: Submission) -> Result<Submitted> {
         submission.request.check()?;
+        if agent.instance.is_some() && submission.callback_url.is_some() {
+            let problem = "cannot be given by an instance: its events go to the receiver that was verified";
+            return Err(Invalid::at("callback_url", problem).into());
+        }
         let rate = self.0.limits.creates_per_second;
         if !lock(&self.0.rates).take(agent.id, rate, std::time::Instant::now()) {
             return Err(RelayError::TooFast(rate));
@@ -176,6 +180,10 @@ async fn take(batch: &mut Batch, draft: &Draft) -> store::Result<Result<Submitte
     }
     if let Some(objection) = &draft.objection {
         return Ok(Err(objection.clone()));
+    }
+
+    if draft.opening.request.expires_at.is_some_and(|end| end <= batch.now) {
+        return Ok(Err(Invalid::at("expires_at", "has already passed").into()));
     }
 
     let mut opening = draft.opening.clone();

@@ -24,6 +24,9 @@ pub fn webhook_lane(agent: Uuid, url: &str) -> String {
 
 /// The request's own, or else its agent's.
 fn callback_url(keys: &Keyring, approval: &Approval, agent: &Principal) -> Option<Result<String, KeyError>> {
+    if approval.decision.as_ref().is_some_and(|decision| agent.has_called_off(decision.at)) {
+        return None;
+    }
     let own = approval.callback.as_ref().map(|url| keys.decrypt(approval.id, url));
     own.or_else(|| agent.callback.as_ref().map(|url| keys.decrypt(agent.id, url)))
 }

@@ -3,11 +3,11 @@
 use axum::http::HeaderMap;
 use serde::Serialize;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::signature::{actionbox_headers, standard_headers};
 use crate::approval::view::View;
-use crate::approval::{Approval, Dialect, Status, keyword};
+use crate::approval::{Approval, Dialect, Status, derived_id, keyword};
+use crate::json::Json;
 use crate::time::Timestamp;
 
 /// The id and the body depend only on how the request ended, so every attempt sends the same.
@@ -26,7 +26,8 @@ struct NativeBody<'a> {
 
 impl Event {
     pub fn of(approval: &Approval) -> Self {
-        let id = event_id(approval);
+        // A request ends once, so its one event's id can derive from its own.
+        let id = derived_id("signoff-event-v1", approval.id).to_string();
         let ended_at = approval.decision.as_ref().map_or(approval.created_at, |decision| decision.at);
         let dialect = approval.request.dialect;
         let body = match dialect {
@@ -64,22 +65,20 @@ impl Event {
     }
 }
 
-/// A request ends once, so its one event's id can derive from its own.
-fn event_id(approval: &Approval) -> String {
-    let digest = Sha256::new_with_prefix("signoff-event-v1").chain_update(approval.id).finalize();
-    let bytes = digest[..16].try_into().expect("a digest has 32 bytes");
-    uuid::Builder::from_random_bytes(bytes).into_uuid().to_string()
-}
-
 impl Approval {
     /// Actionbox's word for the state. Its client takes `resolved` to mean that there is a response, and
-    /// a rejected question has none.
+    /// a rejection has one only where the agent offered a no.
     pub fn actionbox_status(&self) -> &'static str {
+        let sent = |key| self.request.original.as_ref()?.get(key);
+        let has_a_no = self.request.question.is_none() && sent("interaction").or(sent("options")).is_some();
+        // The only response that `on_expire` is allowed is that no.
+        let on_expire = sent("on_expire").and_then(|it| it.get("response")).filter(|it| **it != Json::Null);
         match self.status {
             Status::Pending => "open",
+            Status::Expired if has_a_no && on_expire.is_some() => "resolved",
             Status::Expired => "expired",
             Status::Cancelled => "cancelled",
-            Status::Rejected if self.request.question.is_some() => "cancelled",
+            Status::Rejected if !has_a_no => "cancelled",
             Status::Approved | Status::Rejected | Status::Answered => "resolved",
         }
     }

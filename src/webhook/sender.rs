@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, Response, redirect};
 use url::Url;
@@ -56,6 +56,16 @@ impl Sender {
 
     /// Posts JSON, and returns the start of a 2xx reply.
     pub async fn post(&self, url: &Url, headers: HeaderMap, body: String) -> Result<Vec<u8>, Failure> {
+        Ok(self.exchange(url, headers, body).await?.1)
+    }
+
+    /// As [`Self::post`], and says which 2xx it was.
+    pub async fn exchange(
+        &self,
+        url: &Url,
+        headers: HeaderMap,
+        body: String,
+    ) -> Result<(StatusCode, Vec<u8>), Failure> {
         // An address in the URL never reaches the resolver, and the setting may have changed since.
         if !self.allow.may_try(url) {
             return Err(not_allowed());
@@ -75,7 +85,7 @@ impl Sender {
             reply.extend_from_slice(&chunk);
         }
         reply.truncate(MAX_REPLY);
-        Ok(reply)
+        Ok((response.status(), reply))
     }
 }
 
@@ -151,7 +161,6 @@ fn cause<'a, T: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option<&'a
 #[cfg(test)]
 mod tests {
     use axum::Router;
-    use axum::http::StatusCode;
     use axum::routing::post;
 
     use super::*;

@@ -17,6 +17,7 @@ mod reviewer_tokens;
 mod rules;
 mod shell_gate;
 mod slack;
+mod slack;
 mod starting;
 mod tokens;
 mod trying_rules;

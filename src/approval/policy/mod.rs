@@ -204,6 +204,7 @@ impl Rule {
             Ruling::Review => terms.approvals.max(request.approvals.unwrap_or(1)),
             Ruling::Approve { .. } | Ruling::Reject { .. } => 0,
         };
-        Route { terms, ruling, timeout: request.timeout().min(self.max_timeout) }
+        let asked = if request.expires_at.is_some() { self.max_timeout } else { request.timeout() };
+        Route { terms, ruling, timeout: asked.min(self.max_timeout) }
     }
 }

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub(super) use self::issue::new_token;
 pub use self::issue::{Issued, NewToken, Rotation};
 use super::{Relay, RelayError, Result, lock};
 use crate::keys::Purpose;

@@ -1,0 +1,73 @@
+//! What an adapter does for one tool call.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, Uri};
+use axum::response::IntoResponse;
+use uuid::Uuid;
+
+use super::wire::{Resource, read_request};
+use super::{Reply, created_or_found, required_key};
+use crate::api::App;
+use crate::api::dialect::check_not_erased;
+use crate::api::extract::{Caller, PathId, read_body, read_query};
+use crate::approval::{Command, DecidedBy, Dialect, MAX_NOTE, Report};
+use crate::json::Field;
+use crate::principal::{Principal, Role};
+use crate::relay::{Submission, Submitted, key_digest};
+use crate::time::Span;
+
+const LONGEST_WAIT: Span = Span::seconds(30);
+
+pub async fn create(State(app): State<App>, caller: Caller, headers: HeaderMap, body: Body) -> Reply {
+    let (agent, key) = (caller.require(&[Role::Agent])?, Some(required_key(&headers)?));
+    let submission = Submission { request: read_body(body, read_request).await?, callback_url: None, key };
+    let Submitted { approval, is_new } = app.relay.submit(agent, submission).await?;
+    check_not_erased(&approval)?;
+    Ok((created_or_found(is_new), Json(Resource::of(&approval))).into_response())
+}
+
+pub async fn read(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, uri: Uri) -> Reply {
+    let agent = caller.require(&[Role::Agent])?;
+    let wait = read_query(&uri, |query| query.optional("wait", Field::parsed::<Span>))?.unwrap_or_default();
+    // Boxed, so that thousands of waiting calls do not each keep room for this step.
+    let approval = Box::pin(app.made_in(Dialect::Aap, agent, id)).await?;
+    let approval = app.relay.wait(agent.id, approval, wait.min(LONGEST_WAIT).to_std()).await?;
+    Ok(Json(Resource::of(&approval)).into_response())
+}
+
+pub async fn cancel(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>) -> Reply {
+    let agent = caller.require(&[Role::Agent])?;
+    change(&app, agent, id, Command::Cancel { by: DecidedBy::Agent, note: None }).await
+}
+
+pub async fn consume(
+    State(app): State<App>,
+    caller: Caller,
+    PathId(id): PathId<Uuid>,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply {
+    let agent = caller.require(&[Role::Agent])?;
+    let key = Some(key_digest(agent.id, &required_key(&headers)?));
+    read_body(body, |_| Ok(())).await?;
+    change(&app, agent, id, Command::Consume { fingerprint: None, key }).await
+}
+
+pub async fn outcome(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, body: Body) -> Reply {
+    let agent = caller.require(&[Role::Agent])?;
+    let report = read_body(body, |fields| {
+        Ok(Report {
+            status: fields.required("status", Field::keyword)?,
+            note: fields.optional("note", |note| note.text_up_to(MAX_NOTE))?,
+            duration_ms: None,
+        })
+    });
+    change(&app, agent, id, Command::Report(report.await?)).await
+}
+
+async fn change(app: &App, agent: &Principal, id: Uuid, command: Command) -> Reply {
+    let approval = app.relay.in_dialect(Dialect::Aap, agent, id, command).await?;
+    Ok(Json(Resource::of(&approval)).into_response())
+}

@@ -1,0 +1,139 @@
+//! What Actionbox's SDK calls.
+
+mod action;
+mod context;
+mod interaction;
+mod outcome;
+mod submission;
+
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, any, get, patch, post};
+use serde::Serialize;
+use serde_json::json;
+use uuid::Uuid;
+
+use self::action::Action;
+use super::dialect::check_not_erased;
+use super::extract::{Caller, PathId, idempotency_key, read_body, read_json, read_query};
+use super::{ApiError, App};
+use crate::approval::{Approval, Command, DecidedBy, Dialect, MAX_NOTE, Refusal, Request, Status};
+use crate::json::{Field, Json};
+use crate::principal::{Principal, Role};
+use crate::relay::Submitted;
+use crate::store::Filter;
+
+type Reply = Result<Response, ApiError>;
+
+const LONGEST_WAIT_SECONDS: u32 = 30;
+
+const NO_RESOLVE: &str =
+    "an agent cannot resolve its own request: a reviewer decides, and `cancel` withdraws it";
+const NO_UPDATE: &str = "a request never changes once it is made: cancel it and create another";
+const NO_RUNS: &str = "signoff does not track runs: give the run's id as `idempotency_key`, or in `metadata`";
+const NO_WATCHES: &str = "signoff has no watches: keep heartbeats in a monitoring service";
+const NO_CONTROLS: &str = "signoff has no controls: offer choices as `options`, and links as `context`";
+const NO_CONTEXT_REQUESTS: &str = "reviewers never ask for context here: they reject with a note instead";
+
+pub fn routes() -> Router<App> {
+    let no_resolve = async || ApiError::new(StatusCode::FORBIDDEN, "forbidden", NO_RESOLVE);
+    Router::new()
+        .route("/v1/actions", post(create))
+        .route("/v1/source/actions/{id}", get(read))
+        .route("/v1/actions/{id}/cancel", post(cancel))
+        .route("/v1/actions/{id}/outcome", post(report))
+        .route("/v1/actions/{id}/resolve", post(no_resolve))
+        .route("/v1/actions/{id}", patch(async || unsupported(NO_UPDATE)))
+        .route("/v1/source/actions/{id}/context-request/unavailable", not_offered(NO_CONTEXT_REQUESTS))
+        .route("/v1/source/control-requests/{*rest}", not_offered(NO_CONTROLS))
+        .route("/v1/runs", not_offered(NO_RUNS))
+        .route("/v1/source/runs/{*rest}", not_offered(NO_RUNS))
+        .route("/v1/source/watches", not_offered(NO_WATCHES))
+        .route("/v1/source/watches/{*rest}", not_offered(NO_WATCHES))
+}
+
+fn not_offered(advice: &'static str) -> MethodRouter<App> {
+    any(async move || unsupported(advice))
+}
+
+fn unsupported(advice: &str) -> ApiError {
+    ApiError::new(StatusCode::BAD_REQUEST, "not_supported", advice)
+}
+
+pub fn refuse(error: ApiError) -> Response {
+    let body = json!({"error": {"code": error.code.to_uppercase(), "message": error.message}});
+    (error.status, error.headers(), axum::Json(body)).into_response()
+}
+
+fn data(data: impl Serialize) -> Response {
+    #[derive(Serialize)]
+    struct Envelope<T> {
+        data: T,
+    }
+    axum::Json(Envelope { data }).into_response()
+}
+
+fn action(app: &App, approval: &Approval) -> Response {
+    data(Action::of(approval, app.relay.store().now()))
+}
+
+async fn create(State(app): State<App>, caller: Caller, headers: HeaderMap, body: Body) -> Reply {
+    let (agent, key) = (caller.require(&[Role::Agent])?, idempotency_key(&headers)?);
+    let submission = submission::read(read_json(body).await?, key)?;
+    let Submitted { approval, is_new } = match open_twin(&app, agent, &submission.request).await? {
+        Some(approval) => Submitted { approval, is_new: false },
+        None => app.relay.submit(agent, submission).await?,
+    };
+    check_not_erased(&approval)?;
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, action(&app, &approval)).into_response())
+}
+
+/// The open action with the same `dedupe_key`. An ended one never counts, or its yes would last for ever.
+async fn open_twin(app: &App, agent: &Principal, request: &Request) -> Result<Option<Approval>, ApiError> {
+    if request.task_id.is_none() {
+        return Ok(None);
+    }
+    let (status, task_id) = (Some(Status::Pending), request.task_id.clone());
+    let filter = Filter { agent: None, status, task_id, unclaimed: false, before: None, limit: 20 };
+    let mut open = app.readable_page(agent, filter).await?.approvals.into_iter();
+    match open.find(|twin| twin.is_pending() && twin.can_be_told_in(Dialect::Actionbox)) {
+        Some(twin) if twin.request.canonical() != request.canonical() => {
+            let message =
+                format!("action {} is open with this dedupe_key and other content: cancel it", twin.id);
+            Err(ApiError::new(StatusCode::CONFLICT, "dedupe_conflict", message))
+        }
+        twin => Ok(twin),
+    }
+}
+
+async fn read(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, uri: Uri) -> Reply {
+    let agent = caller.require(&[Role::Agent])?;
+    let seconds = |field: Field| Field(Json::Number(field.text()?)).integer(0..=u32::MAX);
+    let seconds = read_query(&uri, |query| query.optional("wait_seconds", seconds))?.unwrap_or(0);
+    let patience = Duration::from_secs(seconds.min(LONGEST_WAIT_SECONDS).into());
+    // Boxed, so that thousands of waiting calls do not each keep room for this step.
+    let approval = Box::pin(app.made_in(Dialect::Actionbox, agent, id)).await?;
+    Ok(action(&app, &app.relay.wait(agent.id, approval, patience).await?))
+}
+
+async fn cancel(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, body: Body) -> Reply {
+    let agent = caller.require(&[Role::Agent])?;
+    let note = read_body(body, |fields| fields.optional("reason", |it| it.text_up_to(MAX_NOTE))).await?;
+    let cancel = Command::Cancel { by: DecidedBy::Agent, note };
+    Ok(action(&app, &app.relay.in_dialect(Dialect::Actionbox, agent, id, cancel).await?))
+}
+
+async fn report(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, body: Body) -> Reply {
+    let agent = caller.require(&[Role::Agent])?;
+    let (report, fingerprint) = read_body(body, outcome::read).await?;
+    if app.made_in(Dialect::Actionbox, agent, id).await?.fingerprint != fingerprint {
+        return Err(Refusal::FingerprintMismatch.into());
+    }
+    let approval = app.relay.in_dialect(Dialect::Actionbox, agent, id, Command::Report(report)).await?;
+    Ok(data(outcome::Outcome::of(&approval)))
+}

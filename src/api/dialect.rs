@@ -1,0 +1,65 @@
+//! What the two outside dialects share. Handlers refuse with an [`ApiError`], which gets its shape here.
+
+use axum::extract::Request;
+use axum::http::{StatusCode, Uri};
+use axum::middleware::Next;
+use axum::response::Response;
+use uuid::Uuid;
+
+use super::{ApiError, App, aap, actionbox};
+use crate::approval::{Approval, Dialect};
+use crate::principal::Principal;
+use crate::relay::RelayError;
+use crate::store::Locator;
+
+fn dialect_of(uri: &Uri) -> Dialect {
+    let mut segments = uri.path().split('/').skip(1);
+    match (segments.next(), segments.next()) {
+        (Some("aap"), _) => Dialect::Aap,
+        (Some("v1"), Some("actions" | "source" | "runs")) => Dialect::Actionbox,
+        _ => Dialect::Native,
+    }
+}
+
+/// By path, so that unknown routes and wrong methods are covered too.
+pub async fn reshape(request: Request, next: Next) -> Response {
+    let dialect = dialect_of(request.uri());
+    let mut response = next.run(request).await;
+    let refusal = response.extensions_mut().remove::<ApiError>();
+    match (dialect, refusal) {
+        (Dialect::Aap, refusal) => aap::finish(refusal.map_or(Ok(response), Err)),
+        (Dialect::Actionbox, Some(refusal)) => actionbox::refuse(refusal),
+        _ => response,
+    }
+}
+
+pub async fn no_route(uri: Uri) -> ApiError {
+    let advice = match dialect_of(&uri) {
+        Dialect::Native => "see /openapi.json",
+        Dialect::Aap => "the base URL ends in /aap, which has /v1/requests and /v1/instances",
+        Dialect::Actionbox => "an action can be created, read, cancelled and given an outcome",
+    };
+    ApiError::new(StatusCode::NOT_FOUND, "not_found", format!("no such route: {advice}"))
+}
+
+impl App {
+    /// One of the agent's requests that `dialect` can describe.
+    pub(super) async fn made_in(
+        &self,
+        dialect: Dialect,
+        agent: &Principal,
+        id: Uuid,
+    ) -> Result<Approval, ApiError> {
+        let approval = self.readable(agent, Locator::Id(id)).await?;
+        Ok(approval.can_be_told_in(dialect).then_some(approval).ok_or(RelayError::NotFound)?)
+    }
+}
+
+/// For a repeat of a request that can no longer be echoed.
+pub fn check_not_erased(approval: &Approval) -> Result<(), ApiError> {
+    if approval.erased_at.is_none() {
+        return Ok(());
+    }
+    let message = format!("this Idempotency-Key made request {}, which has been erased", approval.id);
+    Err(ApiError::new(StatusCode::CONFLICT, "request_erased", message))
+}

@@ -1,0 +1,128 @@
+//! The agents that a provisioner makes, changes and deletes.
+
+mod record;
+mod verification;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use self::record::Operation;
+pub(super) use self::verification::Traffic;
+use super::{Relay, RelayError, key_digest};
+use crate::approval::derived_id;
+use crate::principal::Principal;
+use crate::store::StoreError;
+
+type Result<T> = std::result::Result<T, InstanceError>;
+
+#[derive(Clone, Serialize)]
+pub struct Receiver {
+    pub url: String,
+    /// Tells the receiver which secret to check the verification with.
+    pub registration: String,
+    pub secret: String,
+}
+
+/// What is absent stays as it is.
+#[derive(Clone, Serialize)]
+pub struct InstanceChange {
+    pub label: Option<String>,
+    pub receiver: Option<Receiver>,
+    pub removes_receiver: bool,
+}
+
+/// An instance as its provisioner sees it.
+#[derive(Serialize, Deserialize)]
+pub struct InstanceState {
+    pub id: Uuid,
+    pub label: String,
+    pub url: Option<String>,
+    pub registration: Option<String>,
+    /// Only in the result of its creation.
+    pub token: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum InstanceError {
+    #[error("there is no such instance")]
+    NotFound,
+    #[error("the receiver's URL {0}")]
+    BadUrl(String),
+    #[error("the receiver did not pass verification: {0}")]
+    Unverified(String),
+    #[error("this Idempotency-Key made an instance that has been deleted: use a new key")]
+    Deleted,
+    #[error("this Idempotency-Key was used for other content")]
+    OtherInput,
+    #[error(
+        "this Idempotency-Key made instance {0} over seven days ago, so its credential is not given again"
+    )]
+    Forgotten(Uuid),
+    #[error("{0}")]
+    Limit(String),
+    #[error(transparent)]
+    Relay(#[from] RelayError),
+}
+
+impl From<StoreError> for InstanceError {
+    fn from(error: StoreError) -> Self {
+        Self::Relay(error.into())
+    }
+}
+
+impl Relay {
+    /// Also says whether the instance is new.
+    pub async fn provision(
+        &self,
+        provisioner: &Principal,
+        key: &str,
+        change: InstanceChange,
+    ) -> Result<(InstanceState, bool)> {
+        let key = key_digest(provisioner.id, key);
+        // So a repeat finds its instance, and a second try at verification proposes the same id.
+        let id = derived_id("signoff-instance-v1", &key);
+        self.operate(Operation { provisioner: provisioner.id, id, key, change, creates: true }).await
+    }
+
+    pub async fn update_instance(
+        &self,
+        provisioner: &Principal,
+        id: Uuid,
+        key: &str,
+        change: InstanceChange,
+    ) -> Result<InstanceState> {
+        let key = key_digest(id, key);
+        Ok(self.operate(Operation { provisioner: provisioner.id, id, key, change, creates: false }).await?.0)
+    }
+
+    pub async fn instance(&self, provisioner: &Principal, id: Uuid) -> Result<InstanceState> {
+        let instance = self.store().principal(id).await?;
+        let instance = instance.filter(|it| it.is_instance_of(provisioner.id) && it.revoked_at.is_none());
+        InstanceState::of(&instance.ok_or(InstanceError::NotFound)?, self.store().keys())
+    }
+
+    /// Repeatable.
+    pub async fn delete_instance(&self, provisioner: &Principal, id: Uuid) -> Result<()> {
+        let instance = self.store().principal(id).await?;
+        instance.filter(|it| it.is_instance_of(provisioner.id)).ok_or(InstanceError::NotFound)?;
+        self.revoke(id).await?;
+        Ok(())
+    }
+
+    async fn operate(&self, operation: Operation) -> Result<(InstanceState, bool)> {
+        let (store, traffic) = (self.store(), &self.0.provisioning);
+        traffic.admit(operation.provisioner)?;
+        // A twin that is under way ends first, and then this is a repeat that verifies nothing.
+        let _turn = traffic.turn(&operation.key).await;
+        let stored = store.principal(operation.id).await?;
+        if let Some(first) = operation.earlier_result(stored.as_ref(), store.keys(), store.now())? {
+            return Ok((first, false));
+        }
+        if let Some(receiver) = &operation.change.receiver {
+            self.verify_receiver(operation.id, receiver).await?;
+        }
+        let done = store.write(operation, |batch, operation| Box::pin(operation.commit(batch))).await??;
+        self.forget_callers();
+        Ok(done)
+    }
+}
