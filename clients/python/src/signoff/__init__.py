@@ -4,18 +4,8 @@ import importlib
 from typing import TYPE_CHECKING
 
 from ._clients import AsyncSignoff, Signoff
-from ._errors import (
-    ApiError,
-    InvalidWebhook,
-    NotApproved,
-    NotPaused,
-    ProtocolError,
-    SignoffError,
-    StillPending,
-    Unavailable,
-)
-from ._models import Approval, Card, Decision, Outcome, Page, Review, Reviewer, Status, Webhook
-from ._request import Choice, ContextBlock, Question, RequestFields
+from ._errors import ApiError, InvalidWebhook, NotApproved, SignoffError, StillPending, Unavailable
+from ._models import Approval
 from ._webhooks import Event, verify_webhook
 
 if TYPE_CHECKING:
@@ -33,26 +23,12 @@ __all__ = [
     "ApiError",
     "Approval",
     "AsyncSignoff",
-    "Card",
-    "Choice",
-    "ContextBlock",
-    "Decision",
     "Event",
     "InvalidWebhook",
     "NotApproved",
-    "NotPaused",
-    "Outcome",
-    "Page",
-    "ProtocolError",
-    "Question",
-    "RequestFields",
-    "Review",
-    "Reviewer",
     "Signoff",
     "SignoffError",
-    "Status",
     "StillPending",
     "Unavailable",
-    "Webhook",
     "verify_webhook",
 ]

@@ -6,7 +6,7 @@ import math
 import time
 from typing import TYPE_CHECKING
 
-from ._errors import ApiError, NotApproved, SignoffError, StillPending
+from ._errors import ApiError, NotApproved, SignoffError, StillPending, Unavailable
 from ._models import Approval, OutcomeStatus
 from ._request import RequestFields
 from ._routes import Routes, new_key
@@ -92,9 +92,13 @@ def _until_ended(routes: Routes, approval: Approval, wait_limit: float | None) -
         left = stop_at - started
         if left <= 0:
             raise StillPending(approval)
-        to_deadline = max(approval.deadline_at.timestamp() - time.time(), 0)
-        patient = routes.retrying_for(min(left, to_deadline + routes.retry_for))
-        approval = yield from patient.get(approval.id, wait=min(left, POLL))
+        try:
+            approval = yield from routes.retrying_for(0).get(approval.id, wait=min(left, POLL))
+        except Unavailable:
+            # Retried without `wait`, which could run past the limit.
+            to_deadline = max(approval.deadline_at.timestamp() - time.time(), 0)
+            patience = min(stop_at - time.monotonic(), to_deadline + routes.retry_for)
+            approval = yield from routes.retrying_for(patience).get(approval.id)
         # A relay that is shutting down answers long polls at once.
         if approval.status == "pending" and time.monotonic() - started < SHORTEST_ROUND:
             yield Sleep(SHORTEST_ROUND)

@@ -5,6 +5,7 @@ client only carry out the steps, and throw into the plan whatever a step raised.
 """
 
 import logging
+import math
 import random
 import time
 from collections.abc import Generator
@@ -39,7 +40,7 @@ Plan = Generator[Send | Sleep, Any, T]
 
 def exchange(send: Send, retry_for: float) -> Plan[Any]:
     """Sends the same bytes, key included, until there is a final reply. Returns its JSON."""
-    give_up_at = time.monotonic() + retry_for
+    give_up_at = math.inf
     delay = FIRST_DELAY
     while True:
         pause = random.uniform(delay / 2, delay)
@@ -53,6 +54,8 @@ def exchange(send: Send, retry_for: float) -> Plan[Any]:
             problem = str(_refusal(response))
             retry_after = response.headers.get("Retry-After", "")
             pause += int(retry_after) if retry_after.isdecimal() else 0
+        # Counted from the first failure, or a long poll would use it all up.
+        give_up_at = min(give_up_at, time.monotonic() + retry_for)
         relay = httpx.URL(send.url).netloc.decode()
         if time.monotonic() + pause > give_up_at:
             raise Unavailable(f"the relay at {relay} is unavailable: {problem}")

@@ -45,7 +45,7 @@ def resume(
         pause = _saved_pause(persistence, approval)
         if pause and pause["approval_id"] == approval.id:
             return _continue(client, approval, flow_class, persistence, flow_arguments)[1]
-        if pause and pause["number"] > approval.number:
+        if (pause and pause["number"] > approval.number) or _flow_went_on(client, approval):
             break
         if time.monotonic() > give_up_at:
             raise NotPaused(
@@ -154,6 +154,12 @@ def _is_of(flow_class: type[Flow[Any]], approval: Approval) -> bool:
 def _saved_pause(persistence: FlowPersistence, approval: Approval) -> Pause | None:
     saved = persistence.load_pending_feedback(str(approval.task_id))
     return saved[1].metadata.get(OURS) if saved else None
+
+
+def _flow_went_on(client: Signoff, approval: Approval) -> bool:
+    """Whether a later request resumed the flow, as after a restart that drafted anew."""
+    same_flow = client.list(task_id=approval.task_id).data
+    return any(one.number > approval.number and one.claimed_at for one in same_flow)
 
 
 def _unclaimed(client: Signoff) -> Iterator[Approval]:
