@@ -18,7 +18,7 @@ import httpx
 
 from signoff import Approval, Signoff
 
-ROOT = Path(__file__).parents[3]
+ROOT = (Path(__file__).parent / "../../..").resolve()
 LEAD = "U0TEAMLEAD"
 PATIENCE = 90
 
