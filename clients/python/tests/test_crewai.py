@@ -31,7 +31,8 @@ class Payout:
         self.ran: list[str] = []
         self.output: Any = "Pay 4900 cents."
         self.failure: Exception | None = None
-        provider = SlackFeedback(client, **({"on_reject": "rejected"} if emit else {}) | options)
+        options.setdefault("on_reject", "rejected" if emit else None)
+        provider = SlackFeedback(client, **options)
         story = self
 
         class PayoutFlow(Flow[Any]):

@@ -69,7 +69,8 @@ def test_a_gate_waits_through_a_restart(relay: Relay, title: str, caplog: pytest
 
 
 def test_a_relay_that_is_down_runs_nothing() -> None:
-    with closed_port() as port, Signoff(f"http://127.0.0.1:{port}", "token", retry_for=0.3) as client:
+    with closed_port() as port:
+        client = Signoff(f"http://127.0.0.1:{port}", "token", retry_for=0.3)
         with pytest.raises(Unavailable, match=f"127.0.0.1:{port}"), client.gate(title="Refund"):
             pytest.fail("the block ran")
 
