@@ -3,6 +3,7 @@
 mod api;
 mod approval;
 mod cli;
+mod console;
 mod delivery;
 mod failure;
 mod history;

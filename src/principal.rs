@@ -34,6 +34,9 @@ pub struct Principal {
     pub revoked_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
     pub instance: Option<Instance>,
+    /// The browsers that are signed in to the console, newest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sessions: Vec<Session>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -64,6 +67,16 @@ pub struct Secret {
     pub stored: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub expires_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Session {
+    /// Of the random key in the browser's cookie.
+    pub digest: String,
+    /// The digest of the token that signed in. The session ends with it.
+    pub token: String,
+    pub expires_at: Timestamp,
 }
 
 /// What marks an agent that a provisioner made.

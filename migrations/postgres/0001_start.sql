@@ -16,6 +16,10 @@ CREATE TABLE events (
     seal            TEXT NOT NULL
 );
 CREATE INDEX events_by_approval ON events (approval_number, seq);
+-- Each reviewer's record, in the console. Creating a request adds nothing to it.
+CREATE INDEX events_by_person
+    ON events ((substring(body FROM '"id":"([^"]*)"')), seq)
+    WHERE kind IN ('review.recorded', 'review.refused');
 
 CREATE TABLE approvals (
     number     BIGINT PRIMARY KEY,

@@ -16,6 +16,10 @@ CREATE TABLE events (
     seal            TEXT NOT NULL
 );
 CREATE INDEX events_by_approval ON events (approval_number, seq);
+-- Each reviewer's record, in the console. Creating a request adds nothing to it.
+CREATE INDEX events_by_person
+    ON events ((CASE WHEN json_valid(body) THEN json_extract(body, '$.person.id') END), seq)
+    WHERE kind IN ('review.recorded', 'review.refused');
 
 CREATE TABLE approvals (
     number     INTEGER PRIMARY KEY,

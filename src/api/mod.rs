@@ -5,7 +5,7 @@ mod access;
 mod actionbox;
 mod dialect;
 mod error;
-mod extract;
+pub mod extract;
 pub mod history;
 mod native;
 mod service;

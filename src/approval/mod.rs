@@ -20,7 +20,7 @@ pub mod view;
 pub use digest::{Words, derived_id, sha256};
 pub use eligibility::{Candidate, Match, Standing};
 pub use person::{Person, Selector};
-pub use question::{Choice, Question, QuestionKind};
+pub use question::{Choice, Question, QuestionKind, typed_number};
 pub use record::{
     Agent, Approval, DecidedBy, Decision, Earlier, Once, Outcome, OutcomeStatus, Review, Status, Verdict, Via,
 };

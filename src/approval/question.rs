@@ -245,6 +245,25 @@ impl Choice {
     }
 }
 
+/// A number as people type it, in JSON's spelling. It never passes through a float. Commas are refused,
+/// because `1,200` means different things in different countries.
+pub fn typed_number(typed: &str) -> Result<Json, Invalid> {
+    let unclear = || Invalid::new("must be a number, such as 1200 or 0.5");
+    let typed = typed.trim();
+    let (sign, unsigned) = match typed.strip_prefix(['-', '−']) {
+        Some(rest) => ("-", rest),
+        None => ("", typed.strip_prefix('+').unwrap_or(typed)),
+    };
+    let (digits, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    if whole.len() + fraction.len() == 0 || !whole.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(unclear());
+    }
+    let whole = Some(whole.trim_start_matches('0')).filter(|whole| !whole.is_empty()).unwrap_or("0");
+    let point = if fraction.is_empty() { "" } else { "." };
+    Json::parse(format!("{sign}{whole}{point}{fraction}{exponent}").as_bytes()).map_err(|_| unclear())
+}
+
 /// Whole numbers are compared exactly, which doubles cannot do past 2^53.
 fn is_less(a: &Json, b: &Json) -> bool {
     match (a.compact().parse::<i128>(), b.compact().parse::<i128>()) {

@@ -19,7 +19,7 @@ pub async fn run(config: Option<&Path>) -> Result<()> {
     let server = Server::bind(settings.listen, settings.tls.as_ref(), settings.limits.connections).await?;
     with_relay(&settings, Missing::Create, async |relay| {
         let url = server.url();
-        let service = Service::start(&settings, policy, relay, server, Router::new()).await?;
+        let service = Service::start(&settings, policy, relay, server, Router::new(), Vec::new()).await?;
         tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "listening");
         // The file that was read at the start must still be there: without it, its rules would lapse.
         service.run(|| Settings::load(settings.path.as_deref())?.policy()).await

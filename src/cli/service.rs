@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::api::{self, App};
 use crate::approval::policy::Policy;
+use crate::console::{self, Shortcut};
 use crate::delivery::{self, Delivery};
 use crate::relay::{Intake, Relay};
 use crate::server::Server;
@@ -34,6 +35,7 @@ impl Service {
         relay: &Relay,
         server: Server,
         beside: Router,
+        shortcuts: Vec<Shortcut>,
     ) -> Result<Self> {
         let public_url = settings.public_url.clone();
         let slack =
@@ -62,7 +64,9 @@ impl Service {
         if let Some(app_token) = settings.slack.app_token.clone() {
             tasks.spawn(inbound.clone().run_socket_mode(app_token, stop.clone()));
         }
-        let routes = api::router(App { relay: relay.clone(), slack, public_url })
+        let app = App { relay: relay.clone(), slack, public_url };
+        let routes = api::router(app.clone())
+            .merge(console::routes(app, shortcuts))
             .merge(api::slack::routes(inbound, settings.slack.signing_secret.clone()));
         tasks.spawn(server.run(routes.merge(beside), stop.clone()));
         Ok(service)

@@ -23,6 +23,26 @@ pub struct Head {
     /// Retention has dealt with every request that ended up to this event.
     #[serde(default, skip_serializing_if = "is_default")]
     pub swept: i64,
+    /// The latest verification that someone asked for in the console.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checked: Option<Check>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    /// When it began, which is the moment that it speaks for.
+    pub at: Timestamp,
+    /// The name of the token that asked.
+    pub by: String,
+    pub finding: Finding,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finding {
+    Sound { requests: u64, head: Point },
+    Fault(String),
 }
 
 /// Names one event, and through its hash all that came before.
@@ -45,7 +65,15 @@ pub struct Link {
 impl Head {
     /// Before the first event, whose `prev` is the hash of nothing.
     pub fn start() -> Self {
-        Self { seq: 0, hash: sha256(&[]), at: Timestamp(0), number: 0, policy_digest: None, swept: 0 }
+        Self {
+            seq: 0,
+            hash: sha256(&[]),
+            at: Timestamp(0),
+            number: 0,
+            policy_digest: None,
+            swept: 0,
+            checked: None,
+        }
     }
 
     pub fn point(&self) -> Point {

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::approval::{
-    Approval, Ballot, Change, DecidedBy, OutcomeStatus, Person, Refusal, Selector, Status, Verdict, Via,
-    is_default,
+    Approval, Ballot, Change, DecidedBy, OutcomeStatus, Person, Refusal, Review, Selector, Status, Verdict,
+    Via, is_default,
 };
 use crate::json::Json;
 use crate::principal::{Principal, Role};
@@ -42,6 +42,10 @@ pub enum Kind {
     TokenChanged,
     #[serde(rename = "token.revoked")]
     TokenRevoked,
+    #[serde(rename = "console.signed_in")]
+    SignedIn,
+    #[serde(rename = "console.signed_out")]
+    SignedOut,
     #[serde(rename = "policy.loaded")]
     PolicyLoaded,
     #[serde(rename = "history.exported")]
@@ -170,6 +174,15 @@ impl Event {
             reason: Some(refusal.code().to_owned()),
             ..Self::about(approval, Kind::ReviewRefused)
         }
+    }
+
+    /// The review that this event recorded, which has the note and the answer.
+    pub fn review_in<'a>(&self, approval: &'a Approval) -> Option<&'a Review> {
+        let person = self.person.as_ref().filter(|_| self.kind == Kind::ReviewRecorded)?;
+        approval
+            .reviews
+            .iter()
+            .find(|review| review.reviewer.is(person) && Some(review.verdict) == self.verdict)
     }
 
     pub fn of_token(kind: Kind, principal: &Principal) -> Self {

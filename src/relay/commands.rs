@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::commit::commit;
 use super::submit::key_digest;
 use super::{Relay, RelayError, Result};
-use crate::approval::{Approval, Ballot, Command, DecidedBy, Dialect, Person, Refusal, Report, Via};
+use crate::approval::{Approval, Ballot, Command, DecidedBy, Dialect, Person, Refusal, Report, Verdict, Via};
 use crate::history::Event;
 use crate::principal::Principal;
 use crate::store::{self, Batch, Haste, Locator};
@@ -41,7 +41,21 @@ impl Relay {
 
     /// Records that someone was refused before they could give a verdict.
     pub async fn turn_away(&self, approval: &Approval, who: &Person, via: Via, why: &Refusal) -> Result<()> {
-        let event = Event::turned_away(approval, who, via, why);
+        self.record(Event::turned_away(approval, who, via, why)).await
+    }
+
+    /// Records that someone's verdict was refused before the rest of their form was read.
+    pub async fn refuse(
+        &self,
+        approval: &Approval,
+        who: &Person,
+        (verdict, via): (Verdict, Via),
+        why: &Refusal,
+    ) -> Result<()> {
+        self.record(Event { verdict: Some(verdict), ..Event::turned_away(approval, who, via, why) }).await
+    }
+
+    async fn record(&self, event: Event) -> Result<()> {
         let record = self.store().write(event, |batch, event| {
             batch.append(event.clone());
             Box::pin(async { Ok(()) })

@@ -1,6 +1,7 @@
 //! The use cases that every door calls.
 
 mod chat;
+mod checks;
 mod commands;
 mod commit;
 mod error;
@@ -26,7 +27,7 @@ pub use self::export::{Export, Gauge, HistoryError};
 pub use self::instances::{InstanceChange, InstanceError, InstanceState, Receiver};
 pub use self::progress::{Progress, WebhookProgress};
 pub use self::submit::{Submission, Submitted, check_reviewable, key_digest};
-pub use self::tokens::{Issued, NewToken, Rotation};
+pub use self::tokens::{Issued, NewToken, Rotation, SESSION_LIFE};
 pub use self::webhooks::{Webhook, webhook_lane};
 use crate::approval::policy::Policy;
 use crate::approval::{Approval, Request};

@@ -15,7 +15,7 @@ use crate::keys::{KeyError, Keyring, Purpose};
 use crate::time::Timestamp;
 
 /// A page ends early past this, so that large requests cannot fill the memory.
-const PAGE_BYTES: usize = 4 << 20;
+pub(super) const PAGE_BYTES: usize = 4 << 20;
 
 pub(super) const INSERT: (&str, &str) = (
     "INSERT INTO approvals (number, id, agent_id, status, task_id, created_at, timer_at, unclaimed, seal, record)",

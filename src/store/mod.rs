@@ -4,6 +4,7 @@
 
 mod approvals;
 mod batch;
+mod browse;
 mod dialect;
 mod events;
 mod lookups;
@@ -26,6 +27,7 @@ use tokio::sync::{Notify, Semaphore, mpsc};
 
 pub use self::approvals::{Filter, Locator, Page};
 pub use self::batch::Batch;
+pub use self::browse::{Found, Stretch};
 use self::dialect::Database;
 pub use self::open::{Location, Missing, NoDatabase};
 pub use self::outbox::{Address, Entry, Parcel, Rank};

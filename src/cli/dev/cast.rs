@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::approval::policy::Policy;
 use crate::approval::{Person, Selector, Standing};
+use crate::console::Shortcut;
 use crate::keys::Purpose;
 use crate::principal::{Profile, Role};
 use crate::relay::{NewToken, Relay};
@@ -24,9 +25,7 @@ pub struct Tokens {
 impl Tokens {
     pub async fn issue(relay: &Relay) -> Result<Self> {
         let issue = |name: &str, role, profile| {
-            // Derived from the secret key, so that kept data keeps its tokens.
-            let seal = relay.store().keys().seal(Purpose::Token, &format!("the sandbox's {name}"));
-            let given = Some(format!("sgo_{}", seal.replace('.', "")));
+            let given = Some(token_of(relay, name));
             relay.create_token(NewToken {
                 name: name.to_owned(),
                 role,
@@ -43,9 +42,22 @@ impl Tokens {
             reviewer_token: issue("dev-reviewer", Role::Reviewer, profile(people::LEAD)).await?.token,
         })
     }
+
+    pub fn shortcuts(&self) -> Vec<Shortcut> {
+        vec![
+            Shortcut { label: "an auditor", token: self.auditor_token.clone() },
+            Shortcut { label: "a reviewer", token: self.reviewer_token.clone() },
+        ]
+    }
 }
 
-fn profile(id: &str) -> Option<Profile> {
+/// Derived from the secret key, so that kept data keeps its tokens.
+pub fn token_of(relay: &Relay, name: &str) -> String {
+    let seal = relay.store().keys().seal(Purpose::Token, &format!("the sandbox's {name}"));
+    format!("sgo_{}", seal.replace('.', ""))
+}
+
+pub fn profile(id: &str) -> Option<Profile> {
     let (_, mailbox, name) = people::CAST.iter().find(|(own, ..)| *own == id)?;
     let person = Person {
         platform: PLATFORM.to_owned(),

@@ -1,6 +1,7 @@
 //! `signoff dev`
 
 mod cast;
+mod samples;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -69,10 +70,17 @@ pub async fn run(config: Option<&Path>, args: Args) -> Result<()> {
             "this database holds real requests, which the sandbox would let anyone approve: give it its own"
         );
         let tokens = Tokens::issue(relay).await?;
+        // Kept data has had its samples.
+        let is_new = relay.store().head().await?.number == 0;
+        if is_new {
+            samples::make(relay).await?;
+        }
         relay.repost_pending_cards().await?;
         let routes = sandbox.slack_routes().merge(sandbox.page_routes(demo(relay, &tokens)));
-        let service = Service::start(&settings, policy, relay, server, routes).await?;
-        ask_sample(relay, &tokens, &url).await?;
+        let service = Service::start(&settings, policy, relay, server, routes, tokens.shortcuts()).await?;
+        if is_new {
+            ask_sample(relay, &tokens, &url).await?;
+        }
         greet(&args, &url, &tokens)?;
         service.run(|| load()?.policy().inspect(|policy| cast::add_reviewers(&sandbox, policy))).await
     })
@@ -103,7 +111,7 @@ fn demo(relay: &Relay, tokens: &Tokens) -> Demo {
     Demo {
         agent_token: tokens.agent_token.clone(),
         webhook_secret: tokens.webhook_secret.clone(),
-        console_url: None,
+        console_url: Some("/console".to_owned()),
         history: Arc::new(move || {
             let store = store.clone();
             Box::pin(async move {
@@ -114,16 +122,14 @@ fn demo(relay: &Relay, tokens: &Tokens) -> Demo {
     }
 }
 
-/// So that the page opens with something to press. Kept data has had its sample.
+/// So that the page opens with something to press.
 async fn ask_sample(relay: &Relay, tokens: &Tokens, url: &str) -> Result<()> {
-    if relay.store().head().await?.number == 0 {
-        let sample = Json::of(&sample_request(&format!("{url}/sandbox/webhook")));
-        let submission = Fields::read(sample, |fields| {
-            let callback_url = fields.optional("callback_url", |url| url.text())?;
-            Ok(Submission { request: Request::read(fields)?, callback_url, key: None })
-        })?;
-        relay.submit(&*relay.authenticate(&tokens.agent_token).await?, submission).await?;
-    }
+    let sample = Json::of(&sample_request(&format!("{url}/sandbox/webhook")));
+    let submission = Fields::read(sample, |fields| {
+        let callback_url = fields.optional("callback_url", |url| url.text())?;
+        Ok(Submission { request: Request::read(fields)?, callback_url, key: None })
+    })?;
+    relay.submit(&*relay.authenticate(&tokens.agent_token).await?, submission).await?;
     Ok(())
 }
 
@@ -141,6 +147,7 @@ fn greet(args: &Args, url: &str, tokens: &Tokens) -> Result<()> {
         r#"signoff is running, with a stand-in for Slack.
 
   Open            {url}/sandbox
+  Console         {url}/console
   Agent token     {agent_token}
   Webhook secret  {webhook_secret}
   Reviewer token  {reviewer_token}

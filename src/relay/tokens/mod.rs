@@ -2,6 +2,7 @@
 
 mod issue;
 mod revoke;
+mod sessions;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 pub(super) use self::issue::new_token;
 pub use self::issue::{Issued, NewToken, Rotation};
+pub use self::sessions::SESSION_LIFE;
 use super::{Relay, RelayError, Result, lock};
 use crate::keys::Purpose;
 use crate::principal::Principal;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::blocks::one_line;
 use super::fits_form;
 use super::inputs::{APPROVE, NOTE, REJECT, VERDICT, answer_name};
-use crate::approval::{Approval, MAX_NOTE, Question, QuestionKind, Refusal, Verdict};
+use crate::approval::{Approval, MAX_NOTE, Question, QuestionKind, Refusal, Verdict, typed_number};
 use crate::json::{Invalid, Json};
 
 const NOTE_REQUIRED: &str = "This decision needs a note.";
@@ -113,9 +113,7 @@ fn read_input(input: &Question, state: &Value) -> Result<Option<Json>, Invalid> 
         QuestionKind::Text | QuestionKind::Form => typed(state).map(text),
         QuestionKind::Choice => selected(state).map(text),
         QuestionKind::Boolean => selected(state).map(|value| value.parse().map_or(text(value), Json::Bool)),
-        QuestionKind::Number => typed(state)
-            .map(|typed| number(typed).ok_or_else(|| Invalid::new("must be a number, such as 1200 or 0.5")))
-            .transpose()?,
+        QuestionKind::Number => typed(state).map(typed_number).transpose()?,
         QuestionKind::Choices => {
             let options = state["selected_options"].as_array().into_iter().flatten();
             let picked: Vec<Json> = options.filter_map(|option| option["value"].as_str()).map(text).collect();
@@ -126,22 +124,4 @@ fn read_input(input: &Question, state: &Value) -> Result<Option<Json>, Invalid> 
         None if input.optional => Ok(None),
         given => input.check(given.unwrap_or(Json::Null)).map(Some),
     }
-}
-
-/// A number as people type it, in JSON's spelling. It never passes through a float. Commas are refused,
-/// because `1,200` means different things in different countries.
-fn number(typed: &str) -> Option<Json> {
-    let typed = typed.trim();
-    let (sign, unsigned) = match typed.strip_prefix(['-', '−']) {
-        Some(rest) => ("-", rest),
-        None => ("", typed.strip_prefix('+').unwrap_or(typed)),
-    };
-    let (digits, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    if whole.len() + fraction.len() == 0 || !whole.bytes().all(|byte| byte.is_ascii_digit()) {
-        return None;
-    }
-    let whole = Some(whole.trim_start_matches('0')).filter(|whole| !whole.is_empty()).unwrap_or("0");
-    let point = if fraction.is_empty() { "" } else { "." };
-    Json::parse(format!("{sign}{whole}{point}{fraction}{exponent}").as_bytes()).ok()
 }

@@ -1,0 +1,167 @@
+//! A little history for the console to show. It is made by the real use cases, before any card can be posted,
+//! by an agent and under rules of its own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::sleep;
+use toml::Spanned;
+
+use super::cast::profile;
+use crate::approval::policy::{Policy, RuleSpec};
+use crate::approval::{Approval, Ballot, Candidate, OutcomeStatus, Report, Request, Verdict, Via};
+use crate::json::{Fields, Json};
+use crate::principal::Principal;
+use crate::relay::{Intake, NewToken, Relay, RelayError, Submission};
+use crate::sandbox::people::{BYSTANDER, FINANCE, LEAD, ONCALL, OWNER};
+use crate::slack::{NAMES, cards};
+use crate::store::Locator;
+
+const RULES: &str = r##"
+default = { channel = "#approvals", reviewers = ["lead@example.com", "oncall@example.com"] }
+
+[[rules]]
+name = "reads"
+tool = ["search_*"]
+decide = "approve"
+
+[[rules]]
+name = "no dropped tables"
+tool = ["drop_table"]
+decide = "reject"
+note = "Schema changes go through a migration."
+
+[[rules]]
+name = "payouts"
+tool = ["send_payout"]
+reviewers = ["lead@example.com", "finance@example.com"]
+approvals = 2
+hide = ["iban"]
+"##;
+
+struct Story<'a> {
+    relay: &'a Relay,
+    agent: Arc<Principal>,
+}
+
+pub async fn make(relay: &Relay) -> Result<()> {
+    relay.adopt(Intake { policy: Arc::new(policy()?), fits_form: cards::fits_form }).await?;
+    let token = Some(super::cast::token_of(relay, "sample-agent"));
+    let new = NewToken {
+        name: "sample-agent".into(),
+        profile: profile(OWNER),
+        given: token,
+        ..NewToken::default()
+    };
+    let story = Story { relay, agent: relay.authenticate(&relay.create_token(new).await?.token).await? };
+    story.rules_decide().await?;
+    story.no_one_decides().await?;
+    story.people_decide().await
+}
+
+fn policy() -> Result<Policy> {
+    #[derive(Deserialize)]
+    struct Written {
+        default: RuleSpec,
+        rules: Vec<Spanned<RuleSpec>>,
+    }
+    let Written { default, rules } = toml::from_str(RULES)?;
+    Ok(Policy::compile(default, rules, NAMES)?)
+}
+
+impl Story<'_> {
+    async fn rules_decide(&self) -> Result<()> {
+        self.ask(json!({"server": "crm", "tool": "search_orders", "arguments": {"customer": "C-1042"}}))
+            .await?;
+        self.ask(json!({"server": "warehouse", "tool": "drop_table", "arguments": {"table": "orders_2019"}}))
+            .await?;
+        Ok(())
+    }
+
+    async fn no_one_decides(&self) -> Result<()> {
+        let restart =
+            json!({"title": "Restart the search cluster", "tool": "restart_service", "timeout": "1ms"});
+        let restart = Locator::Id(self.ask(restart).await?.id);
+        while self.relay.approval(restart).await?.is_pending() {
+            self.relay.fire_due_timers().await?;
+        }
+        let quota =
+            self.ask(json!({"title": "Raise the storage quota to 2 TB", "tool": "set_quota"})).await?;
+        self.relay
+            .cancel(&self.agent, quota.id, Some("Clearing old logs freed enough space.".into()))
+            .await?;
+        Ok(())
+    }
+
+    async fn people_decide(&self) -> Result<()> {
+        let email = json!({
+            "title": "Email 12,400 customers about the new prices",
+            "tool": "send_campaign",
+            "arguments": {"audience": "all-active", "body": "Hello,\n\nOur prices change on the first of next month."},
+        });
+        let email = self.ask(email).await?;
+        self.review(&email, ONCALL, Verdict::Reject, Some("The contracts promise 60 days' notice."), None)
+            .await?;
+
+        let options = json!([{"id": "eu", "label": "Frankfurt"}, {"id": "us", "label": "Virginia"}]);
+        let question =
+            json!({"type": "choice", "label": "Where should the data be kept?", "options": options});
+        let region =
+            self.ask(json!({"title": "Choose a region for the new tenant", "question": question})).await?;
+        self.review(&region, LEAD, Verdict::Answer, None, Some(Json::String("eu".into()))).await?;
+
+        let payout = json!({
+            "title": "Pay invoice 2291",
+            "description": "The quarterly hosting invoice, due on Friday.",
+            "server": "payments",
+            "tool": "send_payout",
+            "arguments": {"invoice": 2291, "amount": 1_840_000, "currency": "eur", "iban": "DE00 0000 0000 0000 0000 00"},
+            "reasoning": "The amount matches the purchase order, and the account has been paid before.",
+            "context": [{"title": "Purchase order", "fields": {"Number": "PO-7714", "Cost centre": "Platform"}}],
+        });
+        let payout = self.ask(payout).await?;
+        self.review(&payout, LEAD, Verdict::Approve, None, None).await?;
+        // Not a reviewer, so the timeline has a refused press.
+        self.review(&payout, BYSTANDER, Verdict::Approve, None, None).await?;
+        self.review(&payout, FINANCE, Verdict::Approve, Some("Checked against the purchase order."), None)
+            .await?;
+        self.relay.consume(&self.agent, payout.id, None, None).await?;
+        let report = Report { status: OutcomeStatus::Succeeded, note: None, duration_ms: Some(1200) };
+        self.relay.report(&self.agent, payout.id, report).await?;
+        Ok(())
+    }
+
+    async fn ask(&self, request: Value) -> Result<Approval> {
+        let request = Fields::read(Json::of(&request), Request::read)?;
+        loop {
+            let submission = Submission { request: request.clone(), callback_url: None, key: None };
+            match self.relay.submit(&self.agent, submission).await {
+                // The limits in --config hold for this agent too.
+                Err(RelayError::TooFast(_)) => sleep(Duration::from_millis(100)).await,
+                submitted => return Ok(submitted?.approval),
+            }
+        }
+    }
+
+    async fn review(
+        &self,
+        approval: &Approval,
+        who: &str,
+        verdict: Verdict,
+        note: Option<&str>,
+        answer: Option<Json>,
+    ) -> Result<()> {
+        let who = profile(who).context("not one of the sandbox's people")?;
+        let (candidate, fingerprint) =
+            (Candidate::new(who.person, who.standing), approval.fingerprint.clone());
+        let ballot =
+            Ballot { candidate, fingerprint, verdict, note: note.map(Into::into), answer, via: Via::Chat };
+        match self.relay.review(approval.id, ballot, None).await {
+            Ok(_) | Err(RelayError::Refused(..)) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The web pages for reading the history, and for reviewing without the chat. They hold no script.
+
+mod charts;
+mod cookies;
+mod figures;
+mod gate;
+mod layout;
+mod pages;
+mod params;
+mod request;
+mod scan;
+mod widgets;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::{StatusCode, header};
+use axum::middleware::from_fn_with_state;
+use axum::routing::{any, get, post};
+
+use self::layout::Page;
+use self::pages::{downloads, history, integrity, reviewers, sign_in};
+use crate::api::App;
+
+const ROOT: &str = "/console";
+
+/// A way to sign in with one press, for `signoff dev`.
+pub struct Shortcut {
+    pub label: &'static str,
+    pub token: String,
+}
+
+struct Console {
+    app: App,
+    /// [`ROOT`] as browsers see it: behind the path of `public_url`, which a proxy takes off.
+    base: String,
+    shortcuts: Vec<Shortcut>,
+    checker: integrity::Checker,
+}
+
+impl Console {
+    /// `path` is empty, or begins with `/` or `?`.
+    fn link(&self, path: &str) -> String {
+        format!("{}{path}", self.base)
+    }
+
+    /// What comes before the relay's other routes.
+    fn prefix(&self) -> &str {
+        self.base.strip_suffix(ROOT).unwrap_or_default()
+    }
+}
+
+pub fn routes(app: App, shortcuts: Vec<Shortcut>) -> Router {
+    let prefix = app.public_url.as_ref().map_or("", |url| url.path().trim_end_matches('/'));
+    let base = format!("{prefix}{ROOT}");
+    let console = Arc::new(Console { app, base, shortcuts, checker: integrity::Checker::default() });
+    let asset = |media_type: &'static str, text: &'static str| {
+        // Pages ask for these by a digest of the stylesheet.
+        let headers = [(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, "max-age=86400")];
+        get(async move || (headers, text))
+    };
+    let no_page = async || Page::problem(StatusCode::NOT_FOUND, "There is no such page.");
+    let wrong_method =
+        async || Page::problem(StatusCode::METHOD_NOT_ALLOWED, "This address takes another method.");
+    Router::new()
+        .route("/console", get(pages::home))
+        .route("/console/", get(pages::home))
+        .route("/console/history", get(history::show))
+        .route("/console/requests/{id}", get(request::show).post(request::review))
+        .route("/console/reviewers", get(reviewers::list))
+        .route("/console/reviewers/{id}", get(reviewers::record))
+        .route("/console/downloads", get(downloads::show).post(downloads::send))
+        .route("/console/integrity", get(integrity::show).post(integrity::start))
+        .route("/console/sign-out", post(sign_in::leave))
+        .route("/console/{*rest}", any(no_page))
+        .method_not_allowed_fallback(wrong_method)
+        .route_layer(from_fn_with_state(console.clone(), gate::admit))
+        .route("/console/sign-in", get(sign_in::show).post(sign_in::enter))
+        .route_layer(from_fn_with_state(console.clone(), gate::dress))
+        .route("/console/style.css", asset("text/css; charset=utf-8", layout::STYLE))
+        .route("/console/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
+        .with_state(console)
+}

@@ -1,0 +1,86 @@
+//! A reviewer's first page: what waits for them.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use maud::{Markup, html};
+
+use crate::approval::{Approval, Refusal, Status};
+use crate::console::Page;
+use crate::console::gate::Visit;
+use crate::console::scan::Scan;
+use crate::console::widgets::{counted, damage_warning, duration, line, priority_badge, request_link};
+use crate::store::Stretch;
+
+pub async fn show(visit: &Visit) -> Result<Page, Page> {
+    let (store, before) = (visit.store(), visit.params.cursor("before")?);
+    let pending = Stretch { numbers: 1..=i64::MAX, status: Some(Status::Pending), agent: None };
+    let (mut scan, now) = (Scan::new(store, pending, before), store.now());
+    let (mut awaited, mut unconfirmed) = (HashSet::new(), 0);
+    while let Some(chunk) = scan.next_chunk().await? {
+        let approvals: Vec<_> = chunk.iter().filter_map(|found| found.approval.clone()).collect();
+        let candidate = visit.console.app.candidate(&visit.reader, &approvals).await?;
+        scan.sift(chunk, |approval| {
+            let eligible = approval.eligible_as(&candidate);
+            unconfirmed += usize::from(eligible == Err(Refusal::LookupFailed));
+            awaited.extend(approval.awaits(&candidate).then_some(approval.id));
+            eligible.is_ok() && approval.is_pending() && now < approval.deadline_at
+        });
+    }
+    scan.matches.sort_by_key(|approval| (Reverse(approval.request.priority), approval.deadline_at));
+    let (waiting, others): (Vec<_>, Vec<_>) = scan.matches.iter().partition(|it| awaited.contains(&it.id));
+    let onward = scan.next_page();
+    let body = html! {
+        header.title { h1 { "Waiting for you" } p { "The most urgent first, then the soonest to expire." } }
+        (damage_warning(visit, &scan.damaged))
+        @if unconfirmed > 0 {
+            p.notice.warn role="alert" {
+                "Left out: " (counted(unconfirmed, "request")) " that may be yours, because the chat platform did not "
+                "confirm your account or your groups. Try again in a moment."
+            }
+        }
+        @if !waiting.is_empty() {
+            section.card.flush { (table(visit, &waiting)) }
+        } @else if onward.is_some() || before.is_some() || unconfirmed > 0 {
+            p.card.empty { "Nothing on this page waits for you." }
+        } @else {
+            p.card.empty { "Nothing is waiting for you." }
+        }
+        @if !others.is_empty() {
+            section.card.flush {
+                header { h2 { "Waiting for others" } small { "You cannot add an approval, but can still reject" } }
+                (table(visit, &others))
+            }
+        }
+        div.actions {
+            @if before.is_some() { a.button href=(visit.link("")) { "Newest" } }
+            @if let Some(onward) = &onward {
+                a.button rel="next" href={ (visit.link("?before=")) (onward) } { "Look at older requests" }
+                span.faint { "This page reaches back to #" (onward) ". Older requests may be waiting too." }
+            }
+        }
+    };
+    Ok(Page::new("Waiting for you", body))
+}
+
+fn table(visit: &Visit, approvals: &[&Approval]) -> Markup {
+    let now = visit.store().now();
+    html! {
+        table.rows {
+            thead { tr { th { "Request" } th { "Agent" } th { "Needs" } th { "Expires in" } } }
+            tbody {
+                @for approval in approvals {
+                    tr {
+                        td.lead { (request_link(visit, approval)) " " (priority_badge(approval.request.priority)) }
+                        td data-label="Agent" { (line(&approval.agent.name)) }
+                        td data-label="Needs" {
+                            @if approval.request.question.is_some() { "An answer" }
+                            @else { (counted(approval.approvals_still_needed(), "approval")) }
+                        }
+                        td data-label="Expires in" { (duration(approval.deadline_at - now)) }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! What was asked, in full, and the terms that it was asked on.
+
+use maud::{Markup, html};
+
+use crate::approval::outline::{Body, Section, field_name, masked};
+use crate::approval::{Approval, Selector};
+use crate::console::gate::Visit;
+use crate::console::widgets::{account, counted, deciders, duration, line, prose, status_word, time};
+use crate::text::visible;
+
+pub fn request(visit: &Visit, approval: &Approval) -> Markup {
+    let metadata = approval.request.metadata.as_ref().filter(|_| visit.is_auditor());
+    let sections = approval.outline();
+    html! {
+        @if let Some(earlier) = approval.ran_before {
+            p.notice.warn {
+                strong { "This agent already ran this same call: " }
+                a href={ (visit.link("/requests/")) (earlier.number) } { "request #" (earlier.number) } ", " (time(earlier.at)) "."
+            }
+        }
+        @if let Some(at) = approval.erased_at {
+            p.notice { "The content and the notes were erased at " (time(at)) ". Who decided, and when, remains." }
+        }
+        section.card.stack {
+            header { h2 { "What the agent asks" } small { "In the agent's own words" } }
+            @if sections.is_empty() && approval.erased_at.is_none() { p.faint { "The title is all that it sent." } }
+            @for part in &sections { (section(part)) }
+            @if let Some(metadata) = metadata {
+                details {
+                    summary { "Metadata, which reviewers are not shown" }
+                    (code(&masked(metadata, &approval.terms.hide).pretty()))
+                }
+            }
+        }
+    }
+}
+
+/// In an element of its own, because `pre` drops a line end that comes first.
+fn code(text: &str) -> Markup {
+    html! { pre { code { (visible(text)) } } }
+}
+
+fn section(section: &Section) -> Markup {
+    html! {
+        div.part {
+            @if !section.heading.is_empty() {
+                h3 { (section.heading) @if let Some(title) = &section.title { ": " (line(title)) } }
+            }
+            @match &section.body {
+                Body::Prose(text) => (prose(text)),
+                Body::Code(text) => (code(text)),
+                Body::Fields(fields) => dl.fields {
+                    @for (name, value) in fields { dt { (line(&field_name(name))) } dd { code { (line(value)) } } }
+                },
+                Body::Link(text) => p { (link(text)) },
+            }
+        }
+    }
+}
+
+/// The label is the address that it leads to, as a browser will read it.
+fn link(text: &str) -> Markup {
+    let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    html! {
+        @match url {
+            Some(url) if url.as_str().trim_end_matches('/') == text.trim_end_matches('/') => {
+                a href=(url) rel="noreferrer nofollow" { (text) }
+            },
+            Some(url) => { (line(text)) br; small { "Leads to " a href=(url) rel="noreferrer nofollow" { (url) } } },
+            None => (line(text)),
+        }
+    }
+}
+
+fn listed<'a>(selectors: impl IntoIterator<Item = &'a Selector>) -> Markup {
+    line(&selectors.into_iter().map(Selector::to_string).collect::<Vec<_>>().join(", "))
+}
+
+pub fn terms(visit: &Visit, approval: &Approval) -> Markup {
+    let (agent, terms, decision) = (&approval.agent, &approval.terms, approval.decision.as_ref());
+    html! {
+        section.card.stack {
+            h2 { "Details" }
+            dl.facts {
+                @if let Some(decision) = decision {
+                    dt { "Ending" }
+                    dd {
+                        (status_word(approval.status)) " by " (deciders(visit, approval))
+                        small { (time(decision.at)) }
+                    }
+                    @if let Some(until) = decision.valid_until.filter(|_| approval.consumed.is_none()) {
+                        dt { "Not used; valid until" } dd { (time(approval.voided_at.unwrap_or(until))) }
+                    }
+                } @else {
+                    dt { "Expires" }
+                    dd { "in " (duration(approval.deadline_at - visit.store().now())) small { (time(approval.deadline_at)) } }
+                }
+                dt { "Agent" }
+                dd {
+                    (line(&agent.name))
+                    @if let Some(label) = &agent.label { small { "Calls itself " (line(label)) } }
+                }
+                @if let Some(owner) = &agent.owner {
+                    dt { "Agent's owner" } dd { (line(owner.display_name())) small { (account(owner)) } }
+                }
+                dt { "Rule" } dd { (line(&terms.rule)) }
+                @if terms.approvals > 0 { (quorum(approval)) }
+            }
+        }
+        section.card.stack {
+            h2 { "Proof" }
+            dl.facts {
+                dt { "Id" } dd { code { (approval.id) } }
+                dt { "Fingerprint of the request" } dd { code { (approval.fingerprint) } }
+                @if visit.is_auditor() { dt { "Digest of the rules" } dd { code { (terms.policy_digest) } } }
+            }
+            @if let Some(receipt) = decision.and_then(|decision| decision.receipt.as_ref()) {
+                details { summary { "Signed receipt" } (code(receipt)) }
+            }
+        }
+    }
+}
+
+fn quorum(approval: &Approval) -> Markup {
+    let (terms, open_groups) = (&approval.terms, approval.groups_still_needed());
+    html! {
+        dt { "Who may review" }
+        dd {
+            (listed(approval.reviewers()))
+            @if let Some(narrowed) = &approval.request.reviewers { small { "The agent narrowed this to " (listed(narrowed)) } }
+        }
+        @if approval.request.question.is_none() {
+            dt { "Needs" }
+            dd {
+                (counted(terms.approvals, "approval"))
+                @if !terms.one_from_each.is_empty() { ", one from each of " (listed(&terms.one_from_each)) }
+                @if approval.is_pending() && approval.approvers().count() > 0 {
+                    small {
+                        (approval.approvals_still_needed()) " to go"
+                        @if !open_groups.is_empty() { ", from " (listed(open_groups)) }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The form that decides a request. What was typed stays in it when it comes back.
+
+use maud::{Markup, html};
+
+use super::address;
+use super::ballot::{Complaints, NOTE, Said, VERDICT, answer_name};
+use crate::approval::policy::NoteRule;
+use crate::approval::{Approval, Candidate, Question, QuestionKind, Verdict, keyword};
+use crate::console::cookies::PROOF;
+use crate::console::gate::Visit;
+use crate::console::widgets::{complaint, hidden_inputs, line, prose, sentence};
+use crate::json::Json;
+
+pub const FINGERPRINT: &str = "fingerprint";
+/// The button that was pressed on the confirmation.
+pub const STEP: &str = "step";
+pub const CONFIRMED: &str = "confirmed";
+pub const BACK: &str = "back";
+
+fn action(visit: &Visit, approval: &Approval) -> String {
+    format!("{}#decision", address(visit, approval))
+}
+
+/// The agent's own label only ever follows the relay's word.
+fn label(approval: &Approval, verdict: Verdict) -> Markup {
+    let labels = &approval.request.labels;
+    let (word, own) = match verdict {
+        Verdict::Approve => ("Approve", labels.approve.as_ref()),
+        Verdict::Reject => ("Reject", labels.reject.as_ref()),
+        Verdict::Answer => ("Send answer", None),
+    };
+    html! { (word) @if let Some(own) = own { ": " (line(own)) } }
+}
+
+pub fn decision(
+    visit: &Visit,
+    approval: &Approval,
+    candidate: &Candidate,
+    complaints: &Complaints,
+) -> Markup {
+    if !approval.is_pending() {
+        return html! {};
+    }
+    let question = approval.request.question.as_ref();
+    let yes = if question.is_some() { Verdict::Answer } else { Verdict::Approve };
+    let obstacle = approval.admit(candidate, yes).err();
+    let inputs = question.filter(|_| obstacle.is_none()).map_or(&[][..], Question::inputs);
+    let note_hint = match approval.terms.require_note {
+        NoteRule::Never => "Optional. The agent sees it.",
+        NoteRule::Reject => "Required if you reject. The agent sees it.",
+        NoteRule::Always => "Required. The agent sees it.",
+    };
+    html! {
+        form #decision .card.stack method="post" action=(action(visit, approval)) {
+            h2 { @if inputs.is_empty() { "Your decision" } @else { "Your answer" } }
+            (visit.proof())
+            (hidden_inputs([(FINGERPRINT, approval.fingerprint.as_str())]))
+            @if !complaints.is_empty() { p.notice.bad { "Nothing was decided yet: see below." } }
+            @if let Some(obstacle) = &obstacle { p.notice { (sentence(&obstacle.to_string())) " You can still reject it." } }
+            @for (place, question) in inputs.iter().enumerate() {
+                (Input::new(visit, &answer_name(place), complaints).of(question))
+            }
+            (Input::new(visit, NOTE, complaints).typed(html! { "Note" }, note_hint, true))
+            div.actions {
+                @if obstacle.is_none() { button.primary name=(VERDICT) value=(keyword(&yes)) { (label(approval, yes)) } }
+                button.danger name=(VERDICT) value=(keyword(&Verdict::Reject)) { (label(approval, Verdict::Reject)) }
+            }
+        }
+    }
+}
+
+pub fn confirmation(visit: &Visit, approval: &Approval, verdict: Verdict, said: &Said) -> Markup {
+    let answer = approval.request.question.as_ref().zip(said.answer.as_ref());
+    let sent = visit.params.pairs().filter(|(name, _)| ![PROOF, STEP].contains(name));
+    html! {
+        form #decision .card.stack.confirm method="post" action=(action(visit, approval)) {
+            h2 { "Are you sure?" }
+            p { "You are about to " strong { (keyword(&verdict)) } " request #" (approval.number) ". Nothing is recorded until you confirm." }
+            @if answer.is_some() || said.note.is_some() {
+                dl.fields {
+                    @if let Some((question, answer)) = answer { dt { "Answer" } dd { (prose(&question.describe(answer))) } }
+                    @if let Some(note) = &said.note { dt { "Note" } dd { (prose(note)) } }
+                }
+            }
+            (visit.proof())
+            (hidden_inputs(sent))
+            div.actions {
+                button.primary[verdict != Verdict::Reject].danger[verdict == Verdict::Reject] name=(STEP) value=(CONFIRMED) {
+                    "Yes, " (keyword(&verdict))
+                }
+                button name=(STEP) value=(BACK) { "Go back" }
+            }
+        }
+    }
+}
+
+struct Input<'a> {
+    name: &'a str,
+    /// What was sent for it last time.
+    sent: Vec<&'a str>,
+    problem: Option<&'a str>,
+}
+
+impl<'a> Input<'a> {
+    fn new(visit: &'a Visit, name: &'a str, complaints: &'a Complaints) -> Self {
+        // Only from a form: a link must not be able to fill in an answer.
+        let sent = visit.params.all(name).filter(|_| visit.is_form).collect();
+        Self { name, sent, problem: complaints.get(name).map(String::as_str) }
+    }
+
+    fn of(&self, question: &Question) -> Markup {
+        let (caption, hint) = (line(question.caption()), hint(question));
+        let mut options: Vec<(String, &str)> = match question.kind {
+            QuestionKind::Text | QuestionKind::Form => return self.typed(caption, &hint, true),
+            QuestionKind::Number => return self.typed(caption, &hint, false),
+            QuestionKind::Boolean => vec![(true.to_string(), "Yes"), (false.to_string(), "No")],
+            QuestionKind::Choice | QuestionKind::Choices => (0..)
+                .zip(&question.options)
+                .map(|(place, option)| (format!("{place}"), option.label.as_str()))
+                .collect(),
+        };
+        let kind = if question.kind == QuestionKind::Choices { "checkbox" } else { "radio" };
+        // A radio button cannot be unticked.
+        options.extend((question.optional && kind == "radio").then(|| (String::new(), "No answer")));
+        html! {
+            fieldset.field aria-describedby=(self.described_by()) {
+                legend { (caption) }
+                small id={ (self.name) "-hint" } { (hint) }
+                @for (value, label) in &options {
+                    label.option {
+                        input type=(kind) name=(self.name) value=(value) checked[self.sent.contains(&value.as_str())];
+                        (line(label))
+                    }
+                }
+                (complaint(self.name, self.problem))
+            }
+        }
+    }
+
+    fn typed(&self, caption: Markup, hint: &str, has_lines: bool) -> Markup {
+        let (value, invalid) = (self.sent.first().copied().unwrap_or_default(), self.problem.map(|_| "true"));
+        html! {
+            div.field {
+                label for=(self.name) { (caption) }
+                small id={ (self.name) "-hint" } { (hint) }
+                @if has_lines {
+                    // Browsers drop the first line end of a text area.
+                    textarea id=(self.name) name=(self.name) rows="3" dir="auto" aria-invalid=[invalid]
+                        aria-describedby=(self.described_by()) { "\n" (value) }
+                } @else {
+                    input id=(self.name) name=(self.name) type="text" value=(value) autocomplete="off"
+                        aria-invalid=[invalid] aria-describedby=(self.described_by());
+                }
+                (complaint(self.name, self.problem))
+            }
+        }
+    }
+
+    fn described_by(&self) -> String {
+        let name = self.name;
+        if self.problem.is_some() { format!("{name}-problem {name}-hint") } else { format!("{name}-hint") }
+    }
+}
+
+fn hint(question: &Question) -> String {
+    let (what, unit) = match question.kind {
+        QuestionKind::Number if question.integer => ("A whole number", ""),
+        QuestionKind::Number => ("A number", ""),
+        QuestionKind::Choices => ("Choose any that apply", ""),
+        QuestionKind::Choice | QuestionKind::Boolean => ("Choose one", ""),
+        QuestionKind::Text | QuestionKind::Form => ("In your own words", " characters"),
+    };
+    let bounds = match [&question.min, &question.max].map(|bound| bound.as_ref().map(Json::compact)) {
+        [Some(min), Some(max)] => format!(", from {min} to {max}{unit}"),
+        [Some(min), None] => format!(", at least {min}{unit}"),
+        [None, Some(max)] => format!(", at most {max}{unit}"),
+        [None, None] => String::new(),
+    };
+    format!("{what}{bounds}.{}", if question.optional { " Optional." } else { "" })
+}

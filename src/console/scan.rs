@@ -1,0 +1,161 @@
+//! Looks through requests, newest first, for as long as one page can afford.
+//!
+//! There is no index of content. It would slow every create, outlive erasure, and give hidden values away.
+
+use std::ops::RangeInclusive;
+use std::time::{Duration, Instant};
+
+use crate::approval::outline::{Body, masked};
+use crate::approval::{Approval, Person, Review};
+use crate::history::Selection;
+use crate::store::{Found, Result, Store, Stretch};
+use crate::time::{Span, Timestamp};
+
+pub const PAGE_SIZE: usize = 50;
+const CHUNK: i64 = 256;
+const TIME: Duration = Duration::from_millis(80);
+/// So much is read however busy the machine is, so that a small history is always read whole.
+const LEAST_BYTES: usize = 512 << 10;
+
+/// How much one page may read.
+pub struct Budget {
+    began: Instant,
+    bytes: usize,
+}
+
+impl Budget {
+    pub fn start() -> Self {
+        Self { began: Instant::now(), bytes: 0 }
+    }
+
+    pub fn charge(&mut self, found: &[Found]) {
+        self.bytes += found.iter().map(|found| found.bytes).sum::<usize>();
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.bytes >= LEAST_BYTES && self.began.elapsed() >= TIME
+    }
+}
+
+pub struct Scan<'a> {
+    store: &'a Store,
+    /// What has not been looked at yet.
+    rest: Stretch,
+    budget: Budget,
+    pub matches: Vec<Approval>,
+    /// The numbers of the records that fail their check.
+    pub damaged: Vec<i64>,
+    /// The last request that was looked at.
+    pub reached: Option<(i64, Timestamp)>,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(store: &'a Store, mut rest: Stretch, before: Option<i64>) -> Self {
+        if let Some(before) = before {
+            rest.numbers = *rest.numbers.start()..=(before - 1).min(*rest.numbers.end());
+        }
+        Self { store, rest, budget: Budget::start(), matches: Vec::new(), damaged: Vec::new(), reached: None }
+    }
+
+    /// The next requests for [`Self::sift`], until the page is full, the budget is spent or none is left.
+    pub async fn next_chunk(&mut self) -> Result<Option<Vec<Found>>> {
+        if self.rest.numbers.is_empty() || self.is_full() || self.budget.is_spent() {
+            return Ok(None);
+        }
+        let chunk = self.store.newest_in(&self.rest, CHUNK).await?;
+        self.budget.charge(&chunk);
+        if chunk.is_empty() {
+            self.pass(*self.rest.numbers.start());
+        }
+        Ok(Some(chunk))
+    }
+
+    pub fn sift(&mut self, chunk: Vec<Found>, mut admits: impl FnMut(&Approval) -> bool) {
+        for Found { number, approval, .. } in chunk {
+            if self.is_full() {
+                return;
+            }
+            self.pass(number);
+            let Some(approval) = approval else {
+                self.damaged.push(number);
+                continue;
+            };
+            self.reached = Some((number, approval.created_at));
+            if admits(&approval) {
+                self.matches.push(approval);
+            }
+        }
+    }
+
+    fn pass(&mut self, number: i64) {
+        self.rest.numbers = *self.rest.numbers.start()..=number - 1;
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.matches.len() >= PAGE_SIZE
+    }
+
+    /// The next page's `before`, if any request is left.
+    pub fn next_page(&self) -> Option<String> {
+        (!self.rest.numbers.is_empty()).then(|| (self.rest.numbers.end() + 1).to_string())
+    }
+}
+
+/// The numbers of the requests that were made in the selection's period.
+pub async fn numbers_in(store: &Store, selection: &Selection) -> Result<RangeInclusive<i64>> {
+    let end = store.head().await?.number + 1;
+    let first_from = async |at: Option<Timestamp>, unbounded| match at {
+        Some(at) => store.first_number_from(at).await.map(|number| number.unwrap_or(end)),
+        None => Ok(unbounded),
+    };
+    Ok(first_from(selection.from, 1).await?..=first_from(selection.to.map(|to| to + Span(1)), end).await? - 1)
+}
+
+/// Words that must all occur in a request, in any letter case.
+pub struct Search(Vec<String>);
+
+impl Search {
+    pub fn new(text: &str) -> Self {
+        Self(text.split_whitespace().map(str::to_lowercase).collect())
+    }
+
+    pub fn matches(&self, approval: &Approval) -> bool {
+        self.0.is_empty() || {
+            let text = searchable(approval).to_lowercase();
+            self.0.iter().all(|word| text.contains(word))
+        }
+    }
+}
+
+/// Only what the request's page shows, so a hidden value is not in it.
+fn searchable(approval: &Approval) -> String {
+    let mut text = String::with_capacity(512);
+    let mut add = |part: &str| text.extend([part, "\n"]);
+    for section in approval.outline() {
+        section.title.as_deref().map(&mut add);
+        match &section.body {
+            Body::Prose(text) | Body::Code(text) | Body::Link(text) => add(text),
+            Body::Fields(fields) => {
+                fields.iter().flat_map(|(name, value)| [name, value]).for_each(|it| add(it))
+            }
+        }
+    }
+    let (agent, reviews) = (&approval.agent, &approval.reviews);
+    for Person { id, name, email, .. } in reviews.iter().map(|review| &review.reviewer).chain(&agent.owner) {
+        name.iter().chain(email).chain([id]).for_each(|part| add(part));
+    }
+    let names = [&agent.name, &approval.terms.rule].into_iter();
+    names.chain(&agent.label).chain(&approval.request.title).for_each(|name| add(name));
+    let outcome = approval.outcome.as_ref().and_then(|outcome| outcome.note.as_ref()?.text());
+    reviews
+        .iter()
+        .filter_map(Review::note_text)
+        .chain(approval.decision_note())
+        .chain(outcome)
+        .for_each(&mut add);
+    reviews.iter().filter_map(|review| review.answer.as_ref()?.text()).for_each(&mut add);
+    if let Some(metadata) = &approval.request.metadata {
+        add(&masked(metadata, &approval.terms.hide).compact());
+    }
+    text
+}

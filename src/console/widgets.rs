@@ -1,0 +1,249 @@
+//! The pieces that pages share. Whatever someone else wrote goes through [`line`] or [`prose`].
+
+use jiff::tz::TimeZone;
+use maud::{Markup, html};
+
+use super::gate::Visit;
+use super::params::path_segment;
+use crate::approval::{Approval, DecidedBy, Person, Priority, Status, Verdict, Via, keyword};
+use crate::text::{visible, visible_line};
+use crate::time::{Span, Timestamp};
+
+pub const STATUSES: [Status; 6] = [
+    Status::Approved,
+    Status::Answered,
+    Status::Rejected,
+    Status::Expired,
+    Status::Cancelled,
+    Status::Pending,
+];
+
+/// Isolated, so that right-to-left text cannot reorder the words around it.
+pub fn line(text: &str) -> Markup {
+    html! { bdi { (visible_line(text)) } }
+}
+
+pub fn prose(text: &str) -> Markup {
+    html! { div.prose dir="auto" { (visible(text)) } }
+}
+
+pub fn capitalised(text: &str) -> String {
+    let mut rest = text.chars();
+    rest.next().into_iter().flat_map(char::to_uppercase).chain(rest).collect()
+}
+
+pub fn sentence(text: &str) -> String {
+    capitalised(text) + "."
+}
+
+/// With a comma between thousands.
+pub fn count(number: impl ToString) -> String {
+    let mut digits = number.to_string();
+    for place in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(place, ',');
+    }
+    digits
+}
+
+pub fn counted(number: impl ToString, noun: &str) -> String {
+    let number = count(number);
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// To the two largest units.
+pub fn duration(span: Span) -> String {
+    let seconds = span.0 / 1000;
+    let pair = |large, large_unit, small, small_unit| match small {
+        0 => format!("{large} {large_unit}"),
+        _ => format!("{large} {large_unit} {small} {small_unit}"),
+    };
+    match seconds {
+        ..1 => "under 1 s".to_owned(),
+        1..60 => format!("{seconds} s"),
+        60..3600 => pair(seconds / 60, "min", seconds % 60, "s"),
+        3600..86_400 => pair(seconds / 3600, "h", seconds / 60 % 60, "min"),
+        _ => pair(seconds / 86_400, "d", seconds / 3600 % 24, "h"),
+    }
+}
+
+pub fn time_in(at: Timestamp, zone: &TimeZone) -> Markup {
+    let local = at.to_jiff().to_zoned_datetime(zone.clone());
+    html! { time datetime=(at) title=(at) { (local.strftime("%Y-%m-%d %H:%M:%S %Z")) } }
+}
+
+pub fn time(at: Timestamp) -> Markup {
+    time_in(at, &TimeZone::UTC)
+}
+
+pub fn status_word(status: Status) -> String {
+    capitalised(&keyword(&status))
+}
+
+pub fn badge(status: Status) -> Markup {
+    html! { span.badge.(keyword(&status)) { (status_word(status)) } }
+}
+
+pub fn verdict_badge(verdict: Verdict) -> Markup {
+    badge(status_of(verdict))
+}
+
+pub fn status_of(verdict: Verdict) -> Status {
+    match verdict {
+        Verdict::Approve => Status::Approved,
+        Verdict::Reject => Status::Rejected,
+        Verdict::Answer => Status::Answered,
+    }
+}
+
+pub fn priority_badge(priority: Priority) -> Markup {
+    html! {
+        @if priority != Priority::Normal {
+            span.badge.(keyword(&priority)) { (capitalised(&keyword(&priority))) " priority" }
+        }
+    }
+}
+
+pub fn door(via: Via) -> &'static str {
+    match via {
+        Via::Chat => "in chat",
+        Via::Api => "through the API",
+        Via::Console => "in the console",
+    }
+}
+
+/// Why an attempt did not count, from its refusal's code.
+pub fn refusal_reason(code: &str) -> &str {
+    match code {
+        "not_reviewer" => "not a reviewer of this request",
+        "self_approval" => "the request was made for them, or by their own agent",
+        "already_reviewed" => "they had already approved it",
+        "already_ended" => "it had already ended",
+        "fingerprint_mismatch" => "they were shown other content",
+        "lookup_failed" => "their account or groups could not be confirmed",
+        other => other,
+    }
+}
+
+/// For an auditor, a link to the person's record.
+pub fn person(visit: &Visit, person: &Person) -> Markup {
+    let name = line(person.display_name());
+    html! {
+        @if visit.is_auditor() {
+            a href={ (visit.link("/reviewers/")) (path_segment(&person.id)) } { (name) }
+        } @else { (name) }
+    }
+}
+
+/// Anyone can take any name, so this goes with it.
+pub fn account(person: &Person) -> Markup {
+    html! { @if let Some(email) = &person.email { (line(email)) " · " } (line(&person.id)) }
+}
+
+pub fn cause(by: DecidedBy) -> &'static str {
+    match by {
+        DecidedBy::Reviewer => "a reviewer",
+        DecidedBy::Policy => "a rule",
+        DecidedBy::Agent => "the agent",
+        DecidedBy::Deadline => "the deadline",
+        DecidedBy::Operator => "an operator",
+    }
+}
+
+/// Every approver of an approval, or else whoever or whatever ended the request.
+pub fn deciders(visit: &Visit, approval: &Approval) -> Markup {
+    let people: Vec<_> = match approval.status {
+        Status::Approved => approval.approvers().collect(),
+        _ => approval.deciding_review().into_iter().collect(),
+    };
+    html! {
+        @for (place, review) in people.iter().enumerate() {
+            @if place > 0 { ", " }
+            (person(visit, &review.reviewer))
+        }
+        @if let (Some(decision), []) = (&approval.decision, &people[..]) { (cause(decision.by)) }
+    }
+}
+
+pub fn request_link(visit: &Visit, approval: &Approval) -> Markup {
+    html! {
+        a.headline href={ (visit.link("/requests/")) (approval.id) } {
+            span.number { "#" (approval.number) } " " (line(&approval.headline()))
+        }
+    }
+}
+
+pub fn requests_table<'a>(
+    visit: &Visit,
+    approvals: impl IntoIterator<Item = &'a Approval>,
+    zone: &TimeZone,
+) -> Markup {
+    html! {
+        table.rows {
+            thead { tr { th { "Request" } th { "Status" } th { "Decided by" } th { "Agent" } th { "Asked" } } }
+            tbody {
+                @for approval in approvals {
+                    tr {
+                        td.lead {
+                            (request_link(visit, approval))
+                            small {
+                                @if let Some(tool) = &approval.request.tool { (line(tool)) " · " }
+                                "rule " (line(&approval.terms.rule))
+                            }
+                        }
+                        td data-label="Status" { (badge(approval.status)) }
+                        td data-label="Decided by" {
+                            @if approval.decision.is_some() { span { (deciders(visit, approval)) } }
+                        }
+                        td data-label="Agent" { (line(&approval.agent.name)) }
+                        td data-label="Asked" { (time_in(approval.created_at, zone)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub fn tile(label: &str, value: &str, note: &str) -> Markup {
+    html! { div.tile { dt { (label) } dd { strong { (value) } small { (note) } } } }
+}
+
+pub fn hidden_inputs<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Markup {
+    html! { @for (name, value) in pairs { input type="hidden" name=(name) value=(value); } }
+}
+
+/// Beside the input `name`, which points at it with `aria-describedby`.
+pub fn complaint(name: &str, problem: Option<&str>) -> Markup {
+    html! { @if let Some(problem) = problem { p.complaint id={ (name) "-problem" } { "This " (problem) "." } } }
+}
+
+pub fn damage_warning(visit: &Visit, numbers: &[i64]) -> Markup {
+    html! {
+        @if let Some(first) = numbers.first() {
+            p.notice.bad role="alert" {
+                "Left out: " (counted(numbers.len(), "request")) " whose stored record fails its check, "
+                "beginning with #" (first) ". "
+                @if visit.is_auditor() { a href=(visit.link("/integrity")) { "Verify the history" } "." }
+                @else { "Tell whoever runs signoff." }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thousands_are_grouped() {
+        assert_eq!(
+            [0, 999, 1000, 123_456, 1_000_000].map(count),
+            ["0", "999", "1,000", "123,456", "1,000,000"]
+        );
+    }
+
+    #[test]
+    fn a_duration_keeps_its_two_largest_units() {
+        let shown = [-5, 999, 59_000, 60_000, 3_725_000, 90_061_000].map(|millis| duration(Span(millis)));
+        assert_eq!(shown, ["under 1 s", "under 1 s", "59 s", "1 min", "1 h 2 min", "1 d 1 h"]);
+    }
+}

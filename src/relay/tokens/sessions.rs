@@ -1,0 +1,83 @@
+//! The console's sessions. They are part of their token's sealed record, so every replica knows them, no one
+//! can add one by SQL, and each sign-in and sign-out is in the history.
+
+use uuid::Uuid;
+
+use super::issue::new_token;
+use crate::approval::sha256;
+use crate::history::Kind;
+use crate::keys::Purpose;
+use crate::principal::{Principal, Session};
+use crate::relay::{Relay, RelayError, Result};
+use crate::store::{self, Batch};
+use crate::time::{Span, Timestamp};
+
+pub const SESSION_LIFE: Span = Span::hours(12);
+/// For one token. Another sign-in ends the oldest.
+const MOST_SESSIONS: usize = 20;
+
+struct SignIn {
+    holder: Uuid,
+    token_digests: Vec<String>,
+    digest: String,
+}
+
+fn digest_of(key: &str) -> String {
+    sha256(&["signoff-session-v1", key])
+}
+
+fn is_live(session: &Session, holder: &Principal, now: Timestamp) -> bool {
+    now < session.expires_at && holder.accepts(&session.token, now)
+}
+
+impl Relay {
+    /// Returns the session's key, which is stored nowhere.
+    pub async fn sign_in(&self, holder: &Principal, token: &str) -> Result<String> {
+        let key = format!("{}.{}", holder.id, new_token().trim_start_matches("sgo_"));
+        let token_digests = self.store().keys().all_seals(Purpose::Token, token);
+        let sign_in = SignIn { holder: holder.id, token_digests, digest: digest_of(&key) };
+        self.store().write(sign_in, |batch, sign_in| Box::pin(start(batch, sign_in))).await??;
+        Ok(key)
+    }
+
+    /// Read afresh each time, so that a sign-out or a revocation holds at once on every replica.
+    pub async fn session_holder(&self, key: &str) -> Result<Option<Principal>> {
+        let Some(id) = key.split_once('.').and_then(|(id, _)| id.parse().ok()) else { return Ok(None) };
+        let (digest, now) = (digest_of(key), self.store().now());
+        Ok(self.store().principal(id).await?.filter(|holder| {
+            holder.sessions.iter().any(|session| session.digest == digest && is_live(session, holder, now))
+        }))
+    }
+
+    pub async fn sign_out(&self, holder: &Principal, key: &str) -> Result<()> {
+        let ended = self.store().write((holder.id, digest_of(key)), |batch, (holder, digest)| {
+            Box::pin(async move {
+                let Some(mut holder) = read(batch, *holder).await? else { return Ok(()) };
+                if holder.sessions.extract_if(.., |session| session.digest == *digest).count() > 0 {
+                    batch.save_principal(&mut holder, Kind::SignedOut).await?;
+                }
+                Ok(())
+            })
+        });
+        Ok(ended.await?)
+    }
+}
+
+async fn read(batch: &mut Batch, id: Uuid) -> store::Result<Option<Principal>> {
+    Ok(batch.account(id).await?.map(|account| (*account.principal).clone()))
+}
+
+async fn start(batch: &mut Batch, sign_in: &SignIn) -> store::Result<Result<()>> {
+    let now = batch.now;
+    let Some(mut holder) = read(batch, sign_in.holder).await? else {
+        return Ok(Err(RelayError::Unauthorized));
+    };
+    let Some(token) = sign_in.token_digests.iter().find(|digest| holder.accepts(digest, now)) else {
+        return Ok(Err(RelayError::Unauthorized));
+    };
+    let new =
+        Session { digest: sign_in.digest.clone(), token: token.clone(), expires_at: now + SESSION_LIFE };
+    let others = holder.sessions.iter().filter(|session| is_live(session, &holder, now)).cloned();
+    holder.sessions = [new].into_iter().chain(others).take(MOST_SESSIONS).collect();
+    batch.save_principal(&mut holder, Kind::SignedIn).await.map(Ok)
+}

@@ -1,0 +1,150 @@
+//! Short, indexed reads for the console. The columns only find rows: what comes back is from under a seal.
+
+use std::ops::RangeInclusive;
+
+use futures_util::TryStreamExt;
+use sqlx::any::{AnyArguments, AnyRow};
+use sqlx::query::Query;
+use sqlx::{Any, Row};
+use uuid::Uuid;
+
+use super::dialect::Dialect;
+use super::rows::{self, Cell};
+use super::{Batch, Locator, Result, Store, StoreError, approvals};
+use crate::approval::{Approval, Status, keyword, sha256};
+use crate::history::{Check, Event};
+use crate::keys::{KeyError, Purpose};
+use crate::time::Timestamp;
+
+/// With [`person_id`], this must be spelt as in the index `events_by_person`.
+const IS_REVIEW: &str = "kind IN ('review.recorded', 'review.refused')";
+
+fn person_id(dialect: Dialect) -> &'static str {
+    match dialect {
+        Dialect::Sqlite => "(CASE WHEN json_valid(body) THEN json_extract(body, '$.person.id') END)",
+        Dialect::Postgres => r#"(substring(body FROM '"id":"([^"]*)"'))"#,
+    }
+}
+
+/// Some of the requests, as far as an index can narrow them.
+#[derive(Clone)]
+pub struct Stretch {
+    pub numbers: RangeInclusive<i64>,
+    pub status: Option<Status>,
+    pub agent: Option<Uuid>,
+}
+
+pub struct Found {
+    pub number: i64,
+    /// Absent if the record fails its check.
+    pub approval: Option<Approval>,
+    pub bytes: usize,
+}
+
+impl Store {
+    /// Newest first. Large records make it return fewer than `limit`, so only none means the end.
+    pub async fn newest_in(&self, stretch: &Stretch, limit: i64) -> Result<Vec<Found>> {
+        let mut sql =
+            "SELECT record, seal, number FROM approvals WHERE number >= $1 AND number <= $2".to_owned();
+        let mut cells = vec![Cell::from(*stretch.numbers.start()), Cell::from(*stretch.numbers.end())];
+        let columns = [
+            ("status", stretch.status.map(|status| keyword(&status))),
+            ("agent_id", stretch.agent.map(|agent| agent.to_string())),
+        ];
+        for (column, value) in columns.into_iter().filter_map(|(column, value)| Some((column, value?))) {
+            cells.push(value.into());
+            sql += &format!(" AND {column} = ${}", cells.len());
+        }
+        self.find(rows::bind_all(format!("{sql} ORDER BY number DESC LIMIT {limit}"), cells)).await
+    }
+
+    /// In any order. Large records make it return only some of them.
+    pub async fn numbered(&self, numbers: &[i64]) -> Result<Vec<Found>> {
+        if numbers.is_empty() {
+            return Ok(Vec::new());
+        }
+        let select = ("SELECT record, seal, number FROM approvals WHERE number", "");
+        let cells = numbers.iter().copied().map(Cell::from).collect();
+        self.find(rows::among(self.shared.database.dialect, select, cells)).await
+    }
+
+    async fn find(&self, query: Query<'static, Any, AnyArguments>) -> Result<Vec<Found>> {
+        let (mut rows, mut found, mut total) = (query.fetch(&self.readers), Vec::new(), 0);
+        while total <= approvals::PAGE_BYTES
+            && let Some(row) = rows.try_next().await?
+        {
+            let (number, bytes) = (row.try_get(2)?, row.try_get(0).map_or(0, str::len));
+            let approval = approvals::open(self.keys(), &row, Locator::Number(number)).ok();
+            found.push(Found { number, approval, bytes });
+            total += bytes;
+        }
+        Ok(found)
+    }
+
+    /// The first request made at or after `at`. Time never runs backwards, so all later numbers were too.
+    pub async fn first_number_from(&self, at: Timestamp) -> Result<Option<i64>> {
+        let query = sqlx::query_scalar(
+            "SELECT number FROM approvals WHERE created_at >= $1 ORDER BY created_at, number LIMIT 1",
+        );
+        Ok(query.bind(at.0).fetch_optional(&self.readers).await?)
+    }
+
+    pub async fn principal_id(&self, name: &str) -> Result<Option<Uuid>> {
+        let query = sqlx::query_scalar("SELECT id FROM principals WHERE name = $1").bind(name);
+        let id: Option<String> = query.fetch_optional(&self.readers).await?;
+        Ok(id.and_then(|id| id.parse().ok()))
+    }
+
+    /// A request's events after the event `after`, oldest first.
+    pub async fn events_of_request(&self, number: i64, after: i64, limit: i64) -> Result<Vec<Event>> {
+        let query = sqlx::query(
+            "SELECT body, seal, seq FROM events WHERE approval_number = $1 AND seq > $2 ORDER BY seq LIMIT $3",
+        );
+        let rows = query.bind(number).bind(after).bind(limit).fetch_all(&self.readers).await?;
+        rows.iter().map(|row| self.open_event(row, |event| event.number == Some(number))).collect()
+    }
+
+    /// Someone's reviews and refused attempts before the event `before`, newest first.
+    pub async fn events_of_person(&self, id: &str, before: i64, limit: i64) -> Result<Vec<Event>> {
+        let person = person_id(self.shared.database.dialect);
+        let sql = format!(
+            "SELECT body, seal, seq FROM events WHERE {IS_REVIEW} AND {person} = $1 AND seq < $2 \
+             ORDER BY seq DESC LIMIT {limit}"
+        );
+        let rows =
+            rows::bind_all(sql, [id.to_owned().into(), before.into()]).fetch_all(&self.readers).await?;
+        let is_theirs = |event: &Event| event.person.as_ref().is_some_and(|person| person.id == id);
+        rows.iter().map(|row| self.open_event(row, is_theirs)).collect()
+    }
+
+    /// The next id after `id`, among the people who have reviewed or tried to.
+    pub async fn person_after(&self, id: &str) -> Result<Option<String>> {
+        let person = person_id(self.shared.database.dialect);
+        let sql = format!(
+            "SELECT {person} FROM events WHERE {IS_REVIEW} AND {person} > $1 ORDER BY {person} LIMIT 1"
+        );
+        let row = rows::bind_all(sql, [id.to_owned().into()]).fetch_optional(&self.readers).await?;
+        Ok(row.map(|row| row.try_get(0)).transpose()?)
+    }
+
+    /// Opens a row of `body, seal, seq`.
+    fn open_event(&self, row: &AnyRow, belongs: impl Fn(&Event) -> bool) -> Result<Event> {
+        let (body, seal) = (row.try_get(0).unwrap_or_default(), row.try_get(1).unwrap_or_default());
+        let seq: i64 = row.try_get(2)?;
+        let untrusted = |problem| StoreError::Untrusted { what: format!("event {seq}"), problem };
+        self.keys().check(Purpose::Event, &sha256(&[body]), seal).map_err(untrusted)?;
+        let newer = |_| StoreError::Broken(format!("event {seq} is from a newer signoff: upgrade this one"));
+        let event: Event = serde_json::from_str(body).map_err(newer)?;
+        if event.seq == seq && belongs(&event) { Ok(event) } else { Err(untrusted(KeyError::Forged)) }
+    }
+}
+
+impl Batch {
+    /// Keeps whichever verification began last.
+    pub async fn note_check(&mut self, check: &Check) -> Result<()> {
+        if self.head.checked.as_ref().is_none_or(|kept| kept.at <= check.at) {
+            self.head.checked = Some(check.clone());
+        }
+        self.rewrite_head().await
+    }
+}
