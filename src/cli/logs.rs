@@ -2,19 +2,17 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::settings::Environment;
+
 pub fn start(is_service: bool) -> Result<()> {
-    let level = match std::env::var("SIGNOFF_LOG") {
-        Ok(level) if !level.is_empty() => {
-            level.parse().ok().context("SIGNOFF_LOG must be off, error, warn, info or debug")?
-        }
-        _ if is_service => LevelFilter::INFO,
-        _ => LevelFilter::WARN,
-    };
+    let read = |text: &str| text.parse().map_err(|_| "must be off, error, warn, info or debug".to_owned());
+    let usual = if is_service { LevelFilter::INFO } else { LevelFilter::WARN };
+    let level = Environment::of_process().value("SIGNOFF_LOG", read)?.unwrap_or(usual);
     // Only our own: libraries log URLs, which can hold secrets.
     let logs = tracing_subscriber::registry().with(Targets::new().with_target("signoff", level));
     // A full disk or a closed pipe loses a line of the log, and nothing more.

@@ -24,6 +24,15 @@ const SECRETS: [(&str, &str); 5] = [
     ("app_token", "SLACK_APP_TOKEN"),
 ];
 
+/// The parser speaks of Rust's types.
+const PLAIN_WORDS: [(&str, &str); 5] = [
+    ("unknown field", "unknown key"),
+    ("expected i64", "expected a whole number"),
+    ("expected u32", "expected a whole number"),
+    ("expected f64", "expected a number"),
+    ("expected a sequence", "expected a list, in square brackets"),
+];
+
 type Setting<T = String> = Option<Spanned<T>>;
 
 #[derive(Default, Deserialize)]
@@ -125,7 +134,10 @@ impl File {
                     offset,
                     &format!("secrets do not go in this file: set {variable} or {variable}_FILE instead"),
                 ),
-                None => self.mistake(offset, &error.message().replace("unknown field", "unknown key")),
+                None => {
+                    let reword = |said: String, (theirs, ours): &(&str, &str)| said.replace(theirs, ours);
+                    self.mistake(offset, &PLAIN_WORDS.iter().fold(error.message().to_owned(), reword))
+                }
             }
         })
     }
