@@ -6,6 +6,8 @@ mod harness;
 #[allow(dead_code, reason = "the tests use a part of it")]
 mod sandbox;
 
+mod aap;
+mod actionbox;
 mod asking;
 mod dev;
 mod history;
@@ -15,10 +17,11 @@ mod quorums;
 mod reminders;
 mod reviewer_tokens;
 mod rules;
+mod settings;
 mod shell_gate;
 mod slack;
-mod slack;
 mod starting;
+mod tls;
 mod tokens;
 mod trying_rules;
 mod using;
