@@ -28,6 +28,10 @@ class ScriptedModel(BaseLLM):
         line = self.script.pop(0)
         return line if isinstance(line, str) else line(messages[-1]["content"])
 
+    def get_input_tokens_count(self, messages: Any, *args: Any, **kwargs: Any) -> int:
+        """CrewAI's own estimate, without its warning on every call."""
+        return len(str(messages)) // 4
+
 
 def write(role: str, prompt: str, llm: BaseLLM) -> str:
     """Gives one task to a crew of one, and returns its text."""

@@ -99,7 +99,7 @@ def test_a_proposal_runs_once_across_restarts(relay: Relay, examples: Examples) 
     first = examples.start("proposal", "nightly-1")
     first.says("is open")
     asked = relay.pending()
-    assert len(asked.context[0]["code"].encode()) == 16_000
+    assert len(asked.context[-1]["code"].encode()) == 16_000
     first.kill()
 
     second = examples.start("proposal", "nightly-1")
