@@ -1,7 +1,7 @@
 //! Checks that events form one chain, and that records are as the chain left them. It needs no key, so an
 //! evidence file and the live database are held to the same rules.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use serde::Deserialize;
 
@@ -45,6 +45,7 @@ pub struct Audit {
     /// The requests whose records are still to come, by number.
     awaited: VecDeque<(i64, Latest)>,
     tokens: BTreeMap<String, Latest>,
+    revoked: HashSet<String>,
     tally: Tally,
 }
 
@@ -52,7 +53,25 @@ pub struct Audit {
 #[derive(Clone, Copy, Default)]
 struct Latest {
     seq: i64,
+    version: i64,
     digest: [u8; 16],
+}
+
+impl Latest {
+    /// A record that was put back to an earlier state, and then used, agrees with its newest event. What gives
+    /// it away is that its version comes twice.
+    fn advance(&mut self, seq: i64, mark: &Mark, what: impl Fn() -> String) -> Result<(), Fault> {
+        if mark.version != self.version + 1 {
+            return Err(Fault(format!(
+                "event {seq} gives {} the version {}, where {} was due: it had been put back to an earlier state",
+                what(),
+                mark.version,
+                self.version + 1
+            )));
+        }
+        *self = Self { seq, version: mark.version, digest: half_of(&mark.digest) };
+        Ok(())
+    }
 }
 
 fn half_of(digest: &str) -> [u8; 16] {
@@ -65,7 +84,15 @@ fn half_of(digest: &str) -> [u8; 16] {
 impl Audit {
     pub fn new(head: Point, is_whole: bool, witnesses: Vec<Witness>) -> Self {
         let (last, tally) = (Head::start().point(), Tally { events: 0, requests: 0, head });
-        Self { is_whole, witnesses, last, awaited: VecDeque::new(), tokens: BTreeMap::new(), tally }
+        Self {
+            is_whole,
+            witnesses,
+            last,
+            awaited: VecDeque::new(),
+            tokens: BTreeMap::new(),
+            revoked: HashSet::new(),
+            tally,
+        }
     }
 
     /// The event that was taken last.
@@ -100,24 +127,31 @@ impl Audit {
 
     fn note_marks(&mut self, ties: &Ties<'_>) -> Result<(), Fault> {
         let seq = ties.seq;
-        let latest = ties.record.as_ref().map(|mark| Latest { seq, digest: half_of(&mark.digest) });
-        match (ties.number, &ties.token, latest) {
-            (Some(number), _, _) if ties.kind == Kind::RequestCreated => {
-                if self.awaited.back().is_some_and(|(newest, _)| *newest >= number) {
-                    return Err(Fault(format!("event {seq} creates request #{number} out of turn")));
-                }
-                self.awaited.push_back((number, latest.unwrap_or_default()));
+        if let (Kind::RequestCreated, Some(number)) = (ties.kind, ties.number) {
+            if self.awaited.back().is_some_and(|(newest, _)| *newest >= number) {
+                return Err(Fault(format!("event {seq} creates request #{number} out of turn")));
             }
-            (Some(number), _, Some(latest)) => {
+            if let Some(name) = ties.token.as_ref().filter(|name| self.revoked.contains(*name)) {
+                return Err(Fault(format!("event {seq} takes a request from {name:?}, which was revoked")));
+            }
+            self.awaited.push_back((number, Latest::default()));
+        }
+        match (&ties.record, ties.number, &ties.token) {
+            (Some(mark), Some(number), _) => {
                 let place = self.awaited.binary_search_by_key(&number, |(number, _)| *number);
                 let unknown =
                     |_| Fault(format!("event {seq} changes request #{number}, which no event created"));
-                self.awaited[place.map_err(unknown)?].1 = latest;
+                self.awaited[place.map_err(unknown)?].1.advance(seq, mark, || format!("request #{number}"))
             }
-            (None, Some(name), Some(latest)) => drop(self.tokens.insert(name.clone(), latest)),
-            _ => {}
+            (Some(mark), None, Some(name)) => {
+                self.revoked.extend((ties.kind == Kind::TokenRevoked).then(|| name.clone()));
+                self.tokens
+                    .entry(name.clone())
+                    .or_default()
+                    .advance(seq, mark, || format!("the token {name:?}"))
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     /// Holds the event that was taken last against the receipts that name it.

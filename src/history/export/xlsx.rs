@@ -18,14 +18,18 @@ const LONG_TEXT_COLUMNS: [&str; 5] = ["number", "reviewer_id", "column", "part",
 const REVIEWER_ID: usize = 16;
 /// Excel counts days from the end of 1899.
 const UNIX_EPOCH_DAY: f64 = 25_569.0;
-/// Up to this many rows, a sheet of ordinary requests stays under the 4 GiB that a plain zip file holds.
-const PLAIN_ZIP_ROWS: usize = 500_000;
+/// A plain zip file holds 4 GiB. The larger kind is a last resort, since LibreOffice 7.4 cannot open it.
+const PLAIN_ZIP_BYTES: u64 = 3 << 30;
+/// About how much XML stands around a cell's value.
+const CELL_BYTES: u64 = 60;
 
 pub struct Xlsx {
     book: Workbook,
     zone: TimeZone,
     history: Sheets,
     long_text: Sheets,
+    /// Roughly, before compression.
+    bytes: u64,
 }
 
 /// One list, continued on a new sheet whenever one is full.
@@ -89,7 +93,7 @@ impl Xlsx {
     pub fn start(zone: TimeZone) -> io::Result<Self> {
         let (mut book, mut history) = (Workbook::new(), Sheets::new("History", &COLUMNS));
         history.add(&mut book).map_err(io::Error::other)?;
-        Ok(Self { book, zone, history, long_text: Sheets::new("Long text", &LONG_TEXT_COLUMNS) })
+        Ok(Self { book, zone, history, long_text: Sheets::new("Long text", &LONG_TEXT_COLUMNS), bytes: 0 })
     }
 
     fn write_cells(&mut self, cells: &Row<'_>) -> Result<(), XlsxError> {
@@ -103,15 +107,19 @@ impl Xlsx {
                     let (days, format) = date(*time, &self.zone);
                     sheet.write_number_with_format(row, column, days, &format)?
                 }
-                Some(cell) => match cell.text() {
-                    text if split(&text, CELL_UNITS).1.is_empty() => sheet.write_string(row, column, text)?,
-                    text => {
+                Some(cell) => {
+                    let text = cell.text();
+                    self.bytes += text.len() as u64;
+                    if split(&text, CELL_UNITS).1.is_empty() {
+                        sheet.write_string(row, column, text)?
+                    } else {
                         let (first, rest) = split(&text, CELL_UNITS - CONTINUED.len());
                         rests.push((COLUMNS[usize::from(column)], rest.to_owned()));
                         sheet.write_string(row, column, [first, CONTINUED].concat())?
                     }
-                },
+                }
             };
+            self.bytes += CELL_BYTES;
         }
         rests.iter().try_for_each(|(column, rest)| self.continue_cell(cells, column, rest))
     }
@@ -134,9 +142,7 @@ impl Xlsx {
     fn save(mut self, out: &mut (dyn Write + Send)) -> Result<(), XlsxError> {
         self.history.add_filters(&mut self.book)?;
         self.long_text.add_filters(&mut self.book)?;
-        let is_large =
-            self.history.filled[0].1 as usize > PLAIN_ZIP_ROWS || !self.long_text.filled.is_empty();
-        self.book.use_zip_large_file(is_large).save_to_writer(out)
+        self.book.use_zip_large_file(self.bytes > PLAIN_ZIP_BYTES).save_to_writer(out)
     }
 }
 

@@ -76,30 +76,27 @@ async fn erasure_takes_the_words_from_everywhere_and_leaves_who_decided() {
     assert_eq!(story.iter().filter(|kind| *kind == "request.erased").count(), 1);
 }
 
-/// Rows that grow and move as pages split are what leave copies behind.
 #[tokio::test]
-async fn no_copy_stays_in_a_database_that_has_been_busy() {
-    let relay = TestRelay::with("limits.creates_per_second = 100000").await;
-    let word = |index: usize| format!("{}{:03}", ["Forgettable", "Memorable"][index % 2], index * 37 % 400);
-    let ask = |index| {
-        let mut request = request_about(&word(index));
-        request["description"] = json!(word(index).repeat(1 + index * index % 7 * (index % 90)));
-        relay.agent.ask(request)
-    };
-    let mut ids = Vec::new();
-    for round in 0..20 {
-        ids.extend(join_all((round * 20..round * 20 + 20).map(ask)).await);
-    }
-    for round in 0..20 {
-        let cancel = |index: usize| relay.agent.act(&ids[index], "cancel", json!({"note": word(index)}));
-        join_all((round..400).step_by(20).map(cancel)).await;
+async fn old_copies_leave_the_databases_files() {
+    let relay = TestRelay::start().await;
+    let id = relay.agent.ask(request_about("Forgettable")).await;
+    relay.agent.act(&id, "cancel", "").await.is(200);
+
+    if on_postgres() {
+        let file = "SELECT pg_relation_filepath('approvals')";
+        let before = relay.database.texts(file).await;
+        assert!(relay.run(&["erase", &id]).await.ok().contains("until `signoff erase --compact`"));
+        relay.run(&["erase", "--compact"]).await.ok();
+        assert_ne!(relay.database.texts(file).await, before);
+    } else {
+        // A page that splits leaves such copies too, but not predictably.
+        let litter = "PRAGMA secure_delete = OFF; \
+            CREATE TABLE litter AS SELECT a.record FROM approvals a, events, events e, events f; DROP TABLE litter";
+        relay.database.execute(litter).await;
+        relay.run(&["erase", &id]).await.ok();
     }
 
-    let forgotten: Vec<&str> = ids.iter().step_by(2).map(String::as_str).collect();
-    relay.run(&[&["erase", "--compact"], &forgotten[..]].concat()).await.ok();
-
-    let stored = stored_text(&relay).await;
-    assert_eq!((stored.matches("Forgettable").count(), stored.contains("Memorable")), (0, true));
+    assert!(!stored_text(&relay).await.contains("Forgettable"));
     relay.run(&["verify"]).await.ok();
 }
 

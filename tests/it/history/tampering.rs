@@ -4,8 +4,9 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use sqlx::{AnyConnection, AssertSqlSafe, Column, Row};
 
-use super::{RULES, export, live_on, lived_in, restoring, save, tables};
-use crate::harness::TestRelay;
+use super::{RULES, decide, export, live_on, lived_in, restoring, save, tables};
+use crate::harness::{TestRelay, refund_of};
+use crate::sandbox::people::LEAD;
 
 /// How deliveries stand. No export shows these, and the history does not cover them.
 const NOT_HISTORY: [&str; 2] = ["lanes", "outbox"];
@@ -205,4 +206,34 @@ async fn a_live_history_verifies_while_it_grows() {
         () = verify => {}
         _ = grow => {}
     }
+}
+
+#[tokio::test]
+async fn an_approval_that_was_put_back_and_used_again_is_found_afterwards() {
+    let relay = TestRelay::start().await;
+    let id = relay.agent.ask(refund_of(1)).await;
+    decide(&relay, &id, "approve", LEAD).await;
+    save(&relay, "unused").await;
+    relay.agent.act(&id, "consume", "").await.is(200);
+
+    relay.database.execute(&restoring("approvals", "unused")).await;
+    relay.agent.act(&id, "consume", "").await.is(200);
+
+    let last = relay.database.events().await.len();
+    relay.run(&["verify"]).await.fails_with(&format!("event {last} gives request #1 the version 3"));
+}
+
+#[tokio::test]
+async fn a_revoked_token_that_was_revived_for_a_while_is_found_afterwards() {
+    let mut relay = TestRelay::with(RULES).await;
+    save(&relay, "valid").await;
+    relay.run(&["token", "revoke", "billing-bot"]).await.ok();
+    save(&relay, "revoked").await;
+
+    relay.database.execute(&restoring("principals", "valid")).await;
+    relay.restart().await;
+    relay.agent.ask(serde_json::json!({"tool": "read_file"})).await;
+    relay.database.execute(&restoring("principals", "revoked")).await;
+
+    relay.run(&["verify"]).await.fails_with("takes a request from \"billing-bot\", which was revoked");
 }

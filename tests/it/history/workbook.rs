@@ -1,17 +1,19 @@
 //! The xlsx export, read as the XML that it is.
 
-use std::io::read_to_string;
+use std::io::{Cursor, read_to_string};
 
 use serde_json::json;
 
 use crate::harness::TestRelay;
 
-struct Workbook(zip::ZipArchive<std::fs::File>);
+struct Workbook(zip::ZipArchive<Cursor<Vec<u8>>>);
 
 impl Workbook {
     async fn of(relay: &TestRelay, options: &[&str]) -> Self {
         relay.run(&[&["export", "--output", "history.xlsx"], options].concat()).await.ok();
-        Self(zip::ZipArchive::new(std::fs::File::open(relay.path("history.xlsx")).unwrap()).unwrap())
+        let bytes = std::fs::read(relay.path("history.xlsx")).unwrap();
+        assert_eq!(bytes[4], 20, "LibreOffice 7.4 opens no zip file that needs a version past 2.0");
+        Self(zip::ZipArchive::new(Cursor::new(bytes)).unwrap())
     }
 
     fn part(&mut self, name: &str) -> String {
