@@ -1,10 +1,10 @@
 //! `signoff doctor`: checks the set-up, and says how to mend each fault.
 
-use std::io::{Write, stdout};
 use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use super::output;
 use crate::relay::Relay;
 use crate::server;
 use crate::settings::Settings;
@@ -29,7 +29,7 @@ pub async fn run(config: Option<&Path>) -> Result<()> {
     if report.faults > 0 {
         bail!("found {summary}");
     }
-    Ok(writeln!(stdout(), "\nFound {summary}.")?)
+    Ok(output::line(format_args!("\nFound {summary}."))?)
 }
 
 async fn examine(settings: &Settings, report: &mut Report) -> Result<()> {
@@ -89,7 +89,7 @@ impl Report {
             Health::Fault => "FAULT",
         };
         let line = format!("{mark:<8} {}: {}", finding.subject, finding.text);
-        Ok(writeln!(stdout(), "{}", visible_line(&line))?)
+        Ok(output::line(visible_line(&line))?)
     }
 
     fn unless_fault<T>(&mut self, subject: &str, checked: Result<T>) -> Result<Option<T>> {

@@ -1,12 +1,13 @@
 //! `signoff init`: a first settings file, and the link that creates the Slack app.
 
 use std::fs::File;
-use std::io::{ErrorKind, Write, stdout};
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use url::Url;
 
+use super::output;
 use crate::approval::Selector;
 use crate::approval::policy::DIRECT_MESSAGES;
 use crate::settings::{DEFAULT_FILE, values};
@@ -32,11 +33,11 @@ pub struct Args {
 
 pub fn run(config: Option<&Path>, args: Args) -> Result<()> {
     if args.public_url.as_ref().is_some_and(|url| url.scheme() != "https") {
-        eprintln!("warning: Slack sends callbacks only to an https address");
+        tracing::warn!("Slack sends callbacks only to an https address");
     }
     let link = creation_link(&manifest(args.public_url.as_ref()));
     if args.link_only {
-        return Ok(writeln!(stdout(), "{link}")?);
+        return Ok(output::line(link)?);
     }
     let path = config.filter(|path| !path.as_os_str().is_empty()).unwrap_or(Path::new(DEFAULT_FILE));
     match File::create_new(path).and_then(|mut file| file.write_all(args.settings().as_bytes())) {
@@ -48,11 +49,11 @@ pub fn run(config: Option<&Path>, args: Args) -> Result<()> {
         }
         written => written.with_context(|| format!("cannot write {}", path.display()))?,
     }
-    let mut text = format!("Wrote {}. Next:\n", path.display());
+    output::line(format_args!("Wrote {}. Next:", path.display()))?;
     for (index, step) in args.steps(&link, path).iter().enumerate() {
-        text += &format!("\n{}. {step}\n", index + 1);
+        output::line(format_args!("\n{}. {step}", index + 1))?;
     }
-    Ok(stdout().write_all(text.as_bytes())?)
+    Ok(())
 }
 
 impl Args {

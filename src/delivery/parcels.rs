@@ -38,7 +38,9 @@ impl Delivery {
                 if shown > AS_CREATED {
                     slack.update_card(reference, approval).await?;
                 }
-                sent(reference.clone())
+                let lacks_link = entry.url.is_none() && entry.address.copy.is_empty();
+                let url = if lacks_link { slack.permalink(reference).await } else { None };
+                Done::Sent { reference: reference.clone(), url, shown }
             }
             // Everything else is a new message, about a request that needs people.
             _ if !approval.is_pending() => Done::Moot,

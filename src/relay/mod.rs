@@ -22,6 +22,7 @@ mod webhooks;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use self::chat::Sighting;
 pub use self::error::RelayError;
 pub use self::export::{Export, Gauge, HistoryError};
 pub use self::instances::{InstanceChange, InstanceError, InstanceState, Receiver};

@@ -26,6 +26,17 @@ const MAX_PAGES: usize = 1000;
 
 pub type Params<'a> = [(&'a str, &'a str)];
 
+/// What a 429 pauses: a method, and for posts the channel, since Slack counts those by channel.
+#[derive(PartialEq, Eq, Hash)]
+struct Limit(&'static str, Option<String>);
+
+impl Limit {
+    fn of(method: &'static str, params: &Params<'_>) -> Self {
+        let channel = params.iter().find(|(name, _)| method == "chat.postMessage" && *name == "channel");
+        Self(method, channel.map(|(_, channel)| (*channel).to_owned()))
+    }
+}
+
 /// How often one method has failed in one way since the start.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ErrorCount {
@@ -38,7 +49,7 @@ pub struct WebApi {
     pub http: Client,
     base: Url,
     bot_token: SecretString,
-    paused_until: Mutex<HashMap<&'static str, Instant>>,
+    paused_until: Mutex<HashMap<Limit, Instant>>,
     errors: Mutex<BTreeMap<(&'static str, String), u64>>,
 }
 
@@ -78,11 +89,17 @@ impl WebApi {
         method: &'static str,
         params: &Params<'_>,
     ) -> Result<Reply, ApiError> {
-        let paused_until = lock(&self.paused_until).get(method).copied();
+        let limit = Limit::of(method, params);
+        let paused_until = lock(&self.paused_until).get(&limit).copied();
         if let Some(rest) = paused_until.and_then(|until| until.checked_duration_since(Instant::now())) {
             return Err(ApiError { method, cause: Cause::RateLimited(Span(rest.as_millis() as i64 + 1)) });
         }
         let reply = self.send(token.unwrap_or(&self.bot_token), method, params).await;
+        if let Err(Cause::RateLimited(pause)) = reply {
+            let (mut paused_until, now) = (lock(&self.paused_until), Instant::now());
+            paused_until.retain(|_, until| *until > now);
+            paused_until.insert(limit, now + pause.to_std());
+        }
         reply.map_err(|cause| self.note(ApiError { method, cause }))
     }
 
@@ -145,9 +162,6 @@ impl WebApi {
     }
 
     fn note(&self, error: ApiError) -> ApiError {
-        if let Cause::RateLimited(pause) = error.cause {
-            lock(&self.paused_until).insert(error.method, Instant::now() + pause.to_std());
-        }
         let mut errors = lock(&self.errors);
         let mut kind = (error.method, error.code().to_owned());
         if errors.len() >= MAX_ERROR_KINDS && !errors.contains_key(&kind) {

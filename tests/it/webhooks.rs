@@ -217,3 +217,33 @@ async fn a_private_receiver_is_refused_when_given_and_again_when_dialled() {
     relay.restart().await;
     assert_eq!(relay.receiver.next_event().await["data"]["id"], id);
 }
+
+#[tokio::test]
+async fn an_erased_request_is_never_sent_again() {
+    let mut relay = TestRelay::start().await;
+    relay.receiver.answer(Answer::Status(503));
+    let id = end_one(&relay.agent, &relay.receiver).await;
+    webhook_once(&relay, &id, "retrying").await;
+    assert_eq!(relay.process.terminate().await, Some(0));
+
+    relay.run(&["erase", &id]).await.ok();
+    relay.receiver.answer(Answer::Status(204));
+    relay.restart().await;
+    relay.run(&["webhooks", "retry"]).await.ok();
+
+    assert_eq!(webhook_once(&relay, &id, "failed").await["error"], "the request was erased");
+    assert!(relay.receiver.deliveries().iter().all(|delivery| !delivery.was_accepted));
+}
+
+#[tokio::test]
+async fn while_an_old_secret_is_kept_either_one_checks_an_event() {
+    let relay = TestRelay::start().await;
+    let rotation = ["token", "rotate", "billing-bot", "--webhook-secret", "--keep-old", "1h", "--json"];
+    let rotated = relay.run(&rotation).await.json();
+
+    end_one(&relay.agent, &relay.receiver).await;
+
+    let (delivery, new) = (relay.receiver.next_delivery().await, rotated["webhook_secret"].as_str().unwrap());
+    assert_ne!(new, relay.agent.webhook_secret);
+    assert!(delivery.is_signed_with(new) && delivery.is_signed_with(&relay.agent.webhook_secret));
+}

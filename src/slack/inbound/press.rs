@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Inbound, Visit, explain};
 use crate::approval::{Approval, Refusal, Verdict, Via};
 use crate::json::Json;
-use crate::relay::{RelayError, Result};
+use crate::relay::{RelayError, Result, Sighting};
 use crate::slack::cards::{self, Button, Submission};
 use crate::slack::messages::reference;
 use crate::slack::payload::{Origin, Press};
@@ -23,7 +23,7 @@ impl Inbound {
         if press.origin == Origin::Home && !approval.is_pending() {
             self.refresh_home(visit.actor);
         }
-        self.adopt(&press.origin, approval);
+        self.mend_card(&press, approval);
         match view {
             Ok(None) => {}
             Ok(Some(view)) => self.show(press, view),
@@ -48,12 +48,14 @@ impl Inbound {
         Err(RelayError::Refused(refusal, approval.clone().into()))
     }
 
-    fn adopt(&self, origin: &Origin, approval: Approval) {
-        let Origin::Card { channel, ts } = origin else { return };
-        let (relay, channel, reference) = (self.relay.clone(), channel.clone(), reference(channel, ts));
+    fn mend_card(&self, press: &Press, approval: Approval) {
+        let Origin::Card { channel, ts } = &press.origin else { return };
+        let looked_pending = press.button != Button::Details;
+        let seen = Sighting { place: channel.clone(), reference: reference(channel, ts), looked_pending };
+        let relay = self.relay.clone();
         self.tasks.spawn(async move {
-            if let Err(error) = relay.adopt_card(&approval, &channel, &reference).await {
-                tracing::warn!(%error, request = approval.number, "a card that was pressed could not be looked up");
+            if let Err(error) = relay.mend_card(&approval, seen).await {
+                tracing::warn!(%error, request = approval.number, "a pressed card could not be checked");
             }
         });
     }

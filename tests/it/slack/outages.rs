@@ -11,6 +11,8 @@ use crate::sandbox::Fault;
 use crate::sandbox::people::{LEAD, ONCALL};
 
 const POST: &str = "chat.postMessage";
+const REFUNDS_TO_FINANCE: &str =
+    "rules = [{ name = 'refunds', tool = ['issue_refund'], channel = '#finance' }]";
 
 async fn card_error(relay: &TestRelay, id: &str) -> String {
     let approval = relay.agent.read_when(id, |approval| approval["cards"][0]["state"] == "failing").await;
@@ -49,8 +51,7 @@ async fn what_an_operator_must_mend_is_shown_with_its_cure_and_holds_up_no_other
 
 #[tokio::test]
 async fn a_channel_that_hangs_holds_up_no_other_and_its_lease_outlasts_the_call() {
-    let relay =
-        TestRelay::with("[[rules]]\nname = 'slow'\ntool = ['issue_refund']\nchannel = '#finance'").await;
+    let relay = TestRelay::with(REFUNDS_TO_FINANCE).await;
     // Longer than a lease, and shorter than a call's time limit.
     relay.slack.fail(POST, Fault::Delay(Duration::from_secs(7)), Some(1));
     let slow = relay.ask(refund_of(4900)).await;
@@ -77,6 +78,34 @@ async fn nothing_is_posted_until_retry_after_has_passed() {
     let calls = relay.slack.recent_calls(POST);
     assert_eq!(calls.len(), 3);
     assert!(calls[1].at - calls[0].at >= Duration::from_secs(3));
+}
+
+#[tokio::test]
+async fn a_channel_that_is_rate_limited_holds_up_no_other() {
+    let relay = TestRelay::with(REFUNDS_TO_FINANCE).await;
+    relay.slack.fail(POST, Fault::RateLimited { seconds: 600 }, Some(1));
+    card_error(&relay, &relay.ask(refund_of(4900)).await).await;
+
+    let card = posted(&relay, &relay.ask(json!({"title": "Elsewhere"})).await).await;
+
+    assert_eq!((card.channel_name.as_str(), relay.slack.calls(POST)), ("approvals", 2));
+}
+
+#[tokio::test]
+async fn a_card_that_kept_its_buttons_is_mended_when_pressed() {
+    let relay = TestRelay::start().await;
+    relay.slack.fail("chat.getPermalink", Fault::Status(503), Some(1));
+    let id = relay.ask(refund_of(4900)).await;
+    let card = posted(&relay, &id).await;
+    relay.slack.fail("chat.update", Fault::Error("cant_update_message"), Some(1));
+    relay.agent.act(&id, "cancel", "{}").await.is(200);
+    card_error(&relay, &id).await;
+
+    card.press("approve", LEAD).await;
+
+    assert_has(&closed(&relay, &id).await.visible_text(), &["Cancelled"]);
+    let approval = relay.agent.read_when(&id, |approval| approval["cards"][0]["state"] == "posted").await;
+    assert!(approval["cards"][0]["url"].is_string());
 }
 
 #[tokio::test]

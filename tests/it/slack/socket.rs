@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::PrivateKeyDer;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
@@ -153,7 +154,7 @@ async fn hide_behind_proxy(site: &mut Site) {
 
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
-    let config = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let config = ServerConfig::builder_with_provider(CryptoProvider::get_default().unwrap().clone());
     let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let tls =
         TlsAcceptor::from(Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key).unwrap()));
