@@ -9,6 +9,7 @@ mod harness;
 mod sandbox;
 
 mod baseline;
+mod console;
 mod latency;
 mod load;
 mod measure;

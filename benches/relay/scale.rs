@@ -27,6 +27,7 @@ pub async fn million() {
     }
     let size = std::fs::metadata(many.path("signoff-data/signoff.db")).unwrap().len();
     report("database", size as f64 / f64::from(1 << 20), "MiB");
+    crate::console::pages(&many).await;
     history(&many).await;
 }
 

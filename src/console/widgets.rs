@@ -58,7 +58,7 @@ pub fn duration(span: Span) -> String {
         _ => format!("{large} {large_unit} {small} {small_unit}"),
     };
     match seconds {
-        ..1 => "under 1 s".to_owned(),
+        ..1 => format!("0.{} s", span.0.max(0) / 100),
         1..60 => format!("{seconds} s"),
         60..3600 => pair(seconds / 60, "min", seconds % 60, "s"),
         3600..86_400 => pair(seconds / 3600, "h", seconds / 60 % 60, "min"),
@@ -244,6 +244,6 @@ mod tests {
     #[test]
     fn a_duration_keeps_its_two_largest_units() {
         let shown = [-5, 999, 59_000, 60_000, 3_725_000, 90_061_000].map(|millis| duration(Span(millis)));
-        assert_eq!(shown, ["under 1 s", "under 1 s", "59 s", "1 min", "1 h 2 min", "1 d 1 h"]);
+        assert_eq!(shown, ["0.0 s", "0.9 s", "59 s", "1 min", "1 h 2 min", "1 d 1 h"]);
     }
 }

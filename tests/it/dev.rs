@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Process, Receiver, Site, TestRelay, refund_of};
+use crate::harness::{Browser, Client, Process, Receiver, Site, TestRelay, refund_of};
 
 struct Dev {
     process: Process,
@@ -69,4 +69,23 @@ async fn it_will_not_open_real_requests_to_anyones_press() {
     let args = ["dev", "--listen", "127.0.0.1:0", "--data-dir", "signoff-data", "--database-url", url];
 
     relay.run(&args).await.fails_with("holds real requests");
+}
+
+#[tokio::test]
+async fn the_console_opens_in_one_step_on_samples_that_leave_the_agent_and_the_chat_alone() {
+    let site = Site::with("").await;
+    let dev = dev(&site, &[]).await;
+    let browser = Browser::new(&dev.agent.url);
+    let form = browser.open("/console").await;
+
+    let overview = browser.submit(&form, "/console/sign-in", &[("shortcut", "an auditor")]).await;
+
+    overview.says(200, "Approved 2 Answered 1 Rejected 2 Expired 1 Cancelled 1 Pending 1");
+    let listed = dev.agent.get("/v1/approvals").await.is(200);
+    assert_eq!(listed["data"].as_array().unwrap().len(), 1);
+    dev.agent
+        .read_when(listed["data"][0]["id"].as_str().unwrap(), |it| it["cards"][0]["state"] == "posted")
+        .await;
+    let messages = dev.agent.get("/sandbox/messages").await.text;
+    assert!(messages.contains("Refund order A17") && !messages.contains("sample-agent"), "{messages}");
 }

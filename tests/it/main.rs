@@ -9,6 +9,7 @@ mod sandbox;
 mod aap;
 mod actionbox;
 mod asking;
+mod console;
 mod dev;
 mod history;
 mod openapi;

@@ -36,6 +36,9 @@ pub fn inputs(params: &Params, mistake: Option<&Invalid>) -> Markup {
     let chosen = params.get("status").map(str::to_lowercase);
     html! {
         div.filters {
+            (input("from", "From", "2026-01-31"))
+            (input("to", "To", "2026-01-31"))
+            (input("tz", "Time zone", "UTC"))
             div.field {
                 label for="status" { "Status" }
                 select #status name="status" {
@@ -46,13 +49,10 @@ pub fn inputs(params: &Params, mistake: Option<&Invalid>) -> Markup {
                 }
                 (complaint("status", problem("status")))
             }
-            (input("from", "From", "2026-01-31"))
-            (input("to", "To", "2026-01-31"))
-            (input("tz", "Time zone", "UTC"))
             (input("reviewer", "Reviewer", "Email or user id"))
-            (input("agent", "Agent", "Name, * for any text"))
-            (input("rule", "Rule", "Name, * for any text"))
-            (input("tool", "Tool", "Name, * for any text"))
+            (input("agent", "Agent", "Name or prefix*"))
+            (input("rule", "Rule", "Name or prefix*"))
+            (input("tool", "Tool", "Name or prefix*"))
         }
     }
 }

@@ -59,13 +59,16 @@ pub async fn show(visit: Visiting) -> Result<Page, Page> {
         section.card.flush {
             header {
                 h2 { (heading(exact.len() + scan.matches.len(), before.is_none() && onward.is_none())) }
-                a href={ (visit.link("/downloads")) (query(params.only(&filters::NAMES))) } { "Download with these filters" }
+                a href={ (visit.link("/downloads")) (query(params.only(&filters::NAMES))) } {
+                    "Download with these filters" @if !words.is_empty() { ", without the search" }
+                }
             }
             @if !is_empty { (requests_table(&visit, exact.iter().chain(&scan.matches), &selection.zone)) }
             footer {
                 p.faint role="status" { (reach(&scan, &selection, is_empty)) }
                 @if goes_on.is_some() {
-                    a.button href=(address(&[])) { "Stop searching" }
+                    a.button href=(address(&[("before", params.get("before").unwrap_or_default())])) { "Stop searching" }
+                    a.button rel="next" href=[&goes_on] { "Searching further back…" }
                 } @else {
                     @if before.is_some() { a.button href=(address(&[])) { "Newest" } }
                     @if let Some(onward) = &onward {
@@ -123,7 +126,7 @@ fn page(visit: &Visit, mistake: Option<&Invalid>, results: Markup) -> Page {
         form.card.stack method="get" action=(visit.link("/history")) role="search" {
             div.search {
                 input type="search" name="q" value=[params.get("q")] maxlength=(LONGEST_SEARCH) aria-label="Search"
-                    placeholder="Words, a name, #number, id or task";
+                    placeholder="Words, #number or id";
                 button.primary { "Search" }
             }
             details open[in_use > 0] {

@@ -58,8 +58,11 @@ pub async fn list(visit: Visiting) -> Result<Page, Page> {
         }
         people.push(latest(&visit, &last, i64::MAX, COUNTED_IN_LIST).await?);
     };
-    let rows =
-        people.iter().filter_map(|(events, more)| Some((events.first()?.person.as_ref()?, events, *more)));
+    let mut rows: Vec<_> = people
+        .iter()
+        .filter_map(|(events, more)| Some((events.first()?.person.as_ref()?, events, *more)))
+        .collect();
+    rows.sort_by_key(|(who, ..)| who.display_name().to_lowercase());
     let body = html! {
         header.title { h1 { "Reviewers" } p { "Everyone who has reviewed a request, or tried to." } }
         @if people.is_empty() { p.card.empty { "No one has reviewed anything yet." } } @else {

@@ -130,7 +130,10 @@ async fn page(visit: &Visit, approval: &Approval, notice: Markup, decision: Mark
     let timeline = timeline::of(visit, approval).await?;
     let body = html! {
         header.title.request {
-            p { "Request #" (approval.number) " " (badge(approval.status)) " " (priority_badge(approval.request.priority)) }
+            p {
+                "Request #" (approval.number) " from " (line(&approval.agent.name)) " "
+                (badge(approval.status)) " " (priority_badge(approval.request.priority))
+            }
             h1 { (line(&approval.headline())) }
         }
         (notice)

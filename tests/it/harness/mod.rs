@@ -1,6 +1,7 @@
 //! A running relay with its Slack, an agent and a webhook receiver.
 #![allow(dead_code, unused_imports, reason = "the tests and the benchmark each use a part")]
 
+mod browser;
 mod client;
 mod database;
 mod process;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+pub use self::browser::{Browser, Page};
 pub use self::client::{Client, Reply};
 pub use self::database::{Database, on_postgres};
 pub use self::process::Process;

@@ -1,0 +1,132 @@
+"""The console, as an auditor and a reviewer use it."""
+
+import csv
+import zipfile
+from typing import Any
+
+from playwright.sync_api import Page, expect
+
+Dev = dict[str, str]
+
+
+def sign_in(page: Page, token: str, path: str = "/console") -> None:
+    page.goto(path)
+    page.get_by_label("token").fill(token)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
+def as_agent(page: Page, dev: Dev, path: str, body: dict[str, Any] | None = None) -> Any:
+    headers = {"Authorization": f"Bearer {dev['agent_token']}"}
+    method = "POST" if body else "GET"
+    return page.request.fetch(
+        path, method=method, headers=headers, data=body, fail_on_status_code=True
+    ).json()
+
+
+def tab_to(page: Page, text: str) -> None:
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if text in page.evaluate("document.activeElement.closest('a, button')?.innerText ?? ''"):
+            return
+    raise AssertionError(f"the keyboard does not reach {text!r}")
+
+
+def test_an_auditor_filters_reads_a_timeline_and_signs_out(page: Page, dev: Dev) -> None:
+    sign_in(page, dev["auditor_token"])
+    expect(page.get_by_role("img", name="8 requests by")).to_be_visible()
+
+    page.get_by_role("link", name="History", exact=True).click()
+    page.get_by_text("Filters", exact=True).click()
+    page.get_by_label("Status").select_option("approved")
+    page.get_by_label("From").fill("2020-01-01")
+    page.get_by_role("button", name="Apply filters").click()
+    expect(page.locator("tbody tr")).to_have_count(2)
+    page.get_by_role("searchbox").fill("invoice")
+    page.keyboard.press("Enter")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    page.get_by_role("link", name="Pay invoice 2291").click()
+    expect(page.locator("#timeline")).to_contain_text("Refused: Bystander tried to approve")
+    expect(page.get_by_role("main")).to_contain_text("[hidden by the rule]")
+
+    page.get_by_role("button", name="Sign out").click()
+    page.goto("/console/history")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
+
+
+def test_an_auditor_downloads_every_format_and_verifies(page: Page) -> None:
+    page.goto("/console/history?status=rejected")
+    page.get_by_role("button", name="Continue as an auditor").click()
+    page.get_by_role("link", name="Download with these filters").click()
+
+    files = {}
+    for name in ["Excel", "CSV", "JSON Lines", "Evidence"]:
+        with page.expect_download() as download:
+            page.get_by_role("button", name=f"Download {name}").click()
+        files[name] = download.value.path()
+
+    with files["CSV"].open(encoding="utf-8-sig", newline="") as rows:
+        assert [row["status"] for row in csv.DictReader(rows)] == ["rejected", "rejected"]
+    with zipfile.ZipFile(files["Excel"]) as workbook:
+        assert "xl/workbook.xml" in workbook.namelist()
+    for name in ["JSON Lines", "Evidence"]:
+        assert "60 days' notice" in files[name].read_text()
+
+    page.get_by_role("link", name="Integrity").click()
+    page.get_by_role("button", name="Verify now").click()
+    expect(page.get_by_role("heading", name="The history verifies")).to_be_visible()
+
+
+def test_a_reviewer_approves_by_keyboard_alone(page: Page, dev: Dev) -> None:
+    sign_in(page, dev["reviewer_token"])
+
+    tab_to(page, "Refund order A17")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Refund order A17")
+    tab_to(page, "Approve")
+    page.keyboard.press("Enter")
+
+    expect(page.get_by_role("status")).to_contain_text("You approved this request")
+    expect(page.get_by_role("status")).to_be_in_viewport()
+    [approval] = as_agent(page, dev, "/v1/approvals")["data"]
+    assert (approval["status"], approval["reviews"][0]["via"]) == ("approved", "console")
+
+
+def test_a_reviewer_mends_an_answer_and_confirms_it_on_a_phone(page: Page, dev: Dev) -> None:
+    page.set_viewport_size({"width": 360, "height": 700})
+    options = [{"id": "logs", "label": "Logs"}, {"id": "mail", "label": "Mail"}]
+    fields = [
+        {"id": "days", "label": "Days to keep", "type": "number", "min": 30},
+        {"id": "kinds", "label": "Which data", "type": "choices", "options": options},
+    ]
+    request = {"tool": "delete_data", "question": {"type": "form", "fields": fields}}
+    asked = as_agent(page, dev, "/v1/approvals", request)
+    sign_in(page, dev["reviewer_token"], f"/console/requests/{asked['id']}")
+
+    page.get_by_label("Days to keep").fill("7")
+    page.get_by_label("Logs").check()
+    page.get_by_label("Mail").check()
+    page.get_by_role("button", name="Send answer").click()
+    expect(page.get_by_text("This must be at least 30.")).to_be_in_viewport()
+    page.get_by_label("Days to keep").fill("90")
+    page.get_by_label("Note").fill("As the policy says.\nNo less.")
+    page.get_by_role("button", name="Send answer").click()
+    page.get_by_role("button", name="Yes, answer").click()
+
+    expect(page.get_by_role("status")).to_contain_text("You answered this request")
+    decision = as_agent(page, dev, f"/v1/approvals/{asked['id']}")["decision"]
+    assert decision["answer"] == {"days": 90, "kinds": ["logs", "mail"]}
+    assert decision["note"] == "As the policy says.\nNo less."
+
+
+def test_no_page_is_wider_than_a_phone(page: Page, dev: Dev) -> None:
+    page.set_viewport_size({"width": 360, "height": 700})
+    word = "W" * 190
+    request = {"title": word, "tool": word, "arguments": {word: word}, "context": [{"code": word}]}
+    asked = as_agent(page, dev, "/v1/approvals", request)
+    sign_in(page, dev["auditor_token"])
+
+    paths = ["", "/history?tz=UTC", "/reviewers", "/reviewers/U0TEAMLEAD", "/downloads", "/integrity"]
+    for path in [*paths, f"/requests/{asked['id']}"]:
+        page.goto(f"/console{path}")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
