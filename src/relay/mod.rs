@@ -27,7 +27,7 @@ pub use self::error::RelayError;
 pub use self::export::{Export, Gauge, HistoryError};
 pub use self::instances::{InstanceChange, InstanceError, InstanceState, Receiver};
 pub use self::progress::{Progress, WebhookProgress};
-pub use self::submit::{Submission, Submitted, check_reviewable, key_digest};
+pub use self::submit::{Submission, Submitted, check_reviewable, is_refused_repeat, key_digest};
 pub use self::tokens::{Issued, NewToken, Rotation, SESSION_LIFE};
 pub use self::webhooks::{Webhook, webhook_lane};
 use crate::approval::policy::Policy;

@@ -18,6 +18,7 @@ pub(super) const REJECTED: &str = "rejected:";
 
 /// For how long a model that repeats a rejected call is refused without asking anyone.
 const REJECTION_MEMORY: Span = Span::minutes(10);
+const REPEAT_NOTE: &str = "A person rejected this same call";
 
 pub struct Submission {
     pub request: Request,
@@ -213,5 +214,11 @@ async fn take(batch: &mut Batch, draft: &Draft) -> store::Result<Result<Submitte
 
 fn repeated_rejection(first: &Approval) -> String {
     let reason = first.decision_note().map_or(".".to_owned(), |note| format!(": {note}"));
-    format!("A person rejected this same call in request #{} ({}){reason}", first.number, first.id)
+    format!("{REPEAT_NOTE} in request #{} ({}){reason}", first.number, first.id)
+}
+
+/// Whether it was refused for repeating a rejected call, which happens whatever the rules say.
+pub fn is_refused_repeat(approval: &Approval) -> bool {
+    approval.terms.approvals == 0
+        && approval.decision_note().is_some_and(|note| note.starts_with(REPEAT_NOTE))
 }

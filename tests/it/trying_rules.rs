@@ -39,6 +39,8 @@ async fn a_mistake_names_its_line_and_stops_the_start() {
         ("remind_after = '15 minutes'", "not a duration"),
         ("max_timeout = 24", "string"),
         ("escalate = { after = 'soon', reviewers = ['@risk'] }", "not a duration"),
+        ("tool = ['drop_table ']", "end with a space"),
+        ("hide = ['pin', '\u{A0}card_number']", "end with a space"),
         ("decide = 'allow'", "approve"),
         ("approvals = 0", "approvals must be"),
         ("reviewers = []", "reviewers is empty"),
@@ -147,6 +149,18 @@ async fn replay_lists_what_a_draft_would_have_changed_and_changes_nothing() {
     assert_eq!(replay(&["--from", "2020-01-01"]).await.ok(), table);
     assert_line(&replay(&["--from", "2999-01-01"]).await.ok(), &["0 of 0 requests"]);
     replay(&["--from", "01/02/2026"]).await.fails_with("like 2026-01-31");
+}
+
+#[tokio::test]
+async fn replay_does_not_take_a_refused_repeat_for_a_change_of_rules() {
+    let relay = TestRelay::start().await;
+    let call = json!({"tool": "pay", "arguments": {}, "timeout": "1h"});
+    let ask = async || {
+        relay.agent.post_keyed("/aap/v1/requests", &uuid::Uuid::new_v4().to_string(), &call).await.json
+    };
+    relay.after_press(ask().await["id"].as_str().unwrap(), "reject", LEAD).await;
+    assert_eq!(ask().await["status"], "denied");
+    assert_line(&relay.run(&["policy", "replay"]).await.ok(), &["0 of 2 requests"]);
 }
 
 #[tokio::test]

@@ -37,7 +37,7 @@ pub struct RuleSpec {
     remind_after: Setting<Span>,
     max_timeout: Setting<Span>,
     valid_for: Setting<Span>,
-    hide: Option<Vec<String>>,
+    hide: Setting<Vec<String>>,
     self_approval: Option<bool>,
     escalate: Setting<Escalation>,
 }
@@ -105,6 +105,12 @@ impl RuleSpec {
                 |patterns| !patterns.is_empty(),
                 "an empty list matches nothing: leave the key out to match anything",
             )?;
+        }
+        // A stray space would quietly keep a rule from matching, or a secret from being hidden.
+        let is_tidy = |pattern: &String| !pattern.is_empty() && pattern.trim() == pattern;
+        for patterns in [&self.agent, &self.server, &self.tool, &self.hide] {
+            let message = "a pattern must not be empty, or begin or end with a space";
+            require(patterns, |patterns| patterns.iter().all(is_tidy), message)?;
         }
         require(&self.note, |_| self.decide.is_some(), "note goes with decide")?;
         require(
@@ -201,7 +207,7 @@ impl RuleSpec {
             remind_after: inherit(&self.remind_after, &default.remind_after),
             escalate: inherit(&self.escalate, &default.escalate),
             valid_for: inherit(&self.valid_for, &default.valid_for).unwrap_or(Span::hours(24)),
-            hide: self.hide.clone().or_else(|| default.hide.clone()).unwrap_or_default(),
+            hide: inherit(&self.hide, &default.hide).unwrap_or_default(),
             self_approval: self.self_approval.or(default.self_approval).unwrap_or(false),
         };
         let escalates_to_everyone = terms.escalate.as_ref().is_some_and(|step| {

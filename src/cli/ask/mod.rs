@@ -1,34 +1,25 @@
 //! `signoff ask`: a gate for scripts. Only an approval that this very run has consumed opens it.
 
+mod gate;
 mod progress;
 mod shell;
 mod signals;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use reqwest::StatusCode;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
-use uuid::Uuid;
 
-use self::progress::{say, while_waiting};
+use self::gate::{GRACE, Gate, random_key};
+use self::progress::say;
 use self::signals::Signals;
 use super::input;
-use super::remote::{CALL_TIMEOUT, Remote, RemoteError, Reply, send_until};
-use crate::approval::{Status, keyword};
+use super::remote::{Remote, RemoteError};
 use crate::text::visible_line;
 use crate::time::Span;
-
-const LONG_POLL: Duration = Duration::from_secs(30);
-/// A relay that is stopping, or full, answers a long poll at once.
-const SHORTEST_POLL: Duration = Duration::from_secs(1);
-/// How long someone who has pressed Ctrl-C is kept waiting for each call.
-const GRACE: Duration = Duration::from_secs(3);
-const KEY_HEADER: &str = "Idempotency-Key";
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -96,7 +87,10 @@ impl Shut {
 impl From<RemoteError> for Shut {
     fn from(error: RemoteError) -> Self {
         let shut = match (&error, error.code()) {
-            (_, "already_consumed") => Self::AlreadyUsed,
+            (_, "already_consumed") => {
+                return Self::AlreadyUsed
+                    .because("Another run has already used this approval, so this one stops.");
+            }
             (_, "approval_expired") => Self::Lapsed,
             (_, "idempotency_conflict") => {
                 return Self::Usage.because("error: that --key already names a different request");
@@ -153,10 +147,6 @@ async fn ask(args: &Args) -> Result<u8, Shut> {
     Ok(ending.code)
 }
 
-fn random_key() -> String {
-    Uuid::new_v4().to_string()
-}
-
 impl Args {
     fn body(&self) -> Result<Value> {
         let from_file = self.description_file.as_deref().map(input::read_text).transpose()?;
@@ -173,117 +163,5 @@ impl Args {
             body["arguments"] = json!({"command": shell::quoted(&self.command)});
         }
         Ok(body)
-    }
-}
-
-struct Gate {
-    remote: Remote,
-    retry_for: Duration,
-}
-
-impl Gate {
-    async fn persist(&self, extra: Duration, call: reqwest::RequestBuilder) -> Result<Reply, RemoteError> {
-        let mut has_warned = false;
-        let warn = |error: &RemoteError| {
-            if !std::mem::replace(&mut has_warned, true) {
-                say(&format!("warning: {error}; trying again"));
-            }
-        };
-        send_until(Instant::now() + extra + self.retry_for, call, warn).await
-    }
-
-    async fn create(&self, key: &str, body: &Value) -> Result<Reply, RemoteError> {
-        self.persist(Duration::ZERO, self.remote.post("", body).header(KEY_HEADER, key)).await
-    }
-
-    /// Waits for the ending, and takes the approval if there is one.
-    async fn pass(&self, asked: &Reply, print_json: bool) -> Result<(), Shut> {
-        let state = &asked.state;
-        // A length of time, so that it does not matter whether this machine's clock agrees with the relay's.
-        let deadline = Instant::now() + (state.deadline_at - state.created_at).to_std();
-        let time_left = || deadline.saturating_duration_since(Instant::now());
-        let waited;
-        let ended = if state.status == Status::Pending {
-            say(&format!(
-                "Request #{} ({}) waits for review until {}.",
-                state.number, state.id, state.deadline_at
-            ));
-            waited = while_waiting(state.number, self.wait(state.id, time_left)).await?;
-            &waited
-        } else {
-            asked
-        };
-        let note = ended.state.decision.as_ref().and_then(|decision| decision.note.as_deref());
-        let note = note.map_or(".".to_owned(), |note| format!(". Note: {}", visible_line(note)));
-        say(&format!("Request #{}: {}{note}", state.number, ended.standing()));
-        if print_json {
-            writeln!(std::io::stdout(), "{}", ended.json.inert())
-                .map_err(|error| Shut::Usage.because(format!("error: cannot print the request: {error}")))?;
-        }
-        match ended.state.status {
-            Status::Approved => {}
-            Status::Rejected => return Err(Shut::Rejected),
-            Status::Expired | Status::Cancelled => return Err(Shut::Lapsed),
-            other => {
-                return Err(Shut::RelayError.because(format!("error: {} is no permission", keyword(&other))));
-            }
-        }
-        let consume =
-            self.remote.post(&format!("/{}/consume", state.id), &json!({"fingerprint": state.fingerprint}));
-        self.persist(time_left(), consume.header(KEY_HEADER, random_key())).await?;
-        Ok(())
-    }
-
-    async fn wait(&self, id: Uuid, time_left: impl Fn() -> Duration) -> Result<Reply, RemoteError> {
-        let mut told = Vec::new();
-        // The first poll is short, so that a card that cannot be posted is soon reported.
-        let mut patience = GRACE;
-        loop {
-            let next_poll = Instant::now() + SHORTEST_POLL;
-            let poll = self.remote.get(&format!("/{id}?wait={}s", patience.as_secs()));
-            let reply = self.persist(time_left(), poll.timeout(patience + CALL_TIMEOUT)).await?;
-            if reply.state.status != Status::Pending {
-                return Ok(reply);
-            }
-            for card in &reply.state.cards {
-                if let Some(error) = card.error.as_ref().filter(|error| !told.contains(*error)) {
-                    say(&visible_line(&format!(
-                        "warning: the card for {} is not posted: {error}",
-                        card.place
-                    )));
-                    told.push(error.clone());
-                }
-            }
-            patience = LONG_POLL;
-            tokio::time::sleep_until(next_poll).await;
-        }
-    }
-
-    async fn cancel(&self, asked: &Reply) -> Shut {
-        let (id, number) = (asked.state.id, asked.state.number);
-        let call =
-            self.remote.post(&format!("/{id}/cancel"), &json!({"note": "signoff ask was interrupted."}));
-        Shut::Lapsed.because(match timeout(GRACE, self.persist(GRACE, call)).await {
-            Ok(Ok(_)) => format!("Request #{number}: cancelled."),
-            Ok(Err(error)) if error.code() == "already_ended" => {
-                format!("Stopped. Request #{number} had already ended, and nothing was run.")
-            }
-            _ => format!(
-                "Stopped, but request #{number} could not be cancelled, and stays until its deadline."
-            ),
-        })
-    }
-
-    async fn report(&self, id: Uuid, ending: &shell::Ending, took: Duration) {
-        let outcome = json!({
-            "status": if ending.failure.is_none() { "succeeded" } else { "failed" },
-            "note": ending.failure,
-            "duration_ms": took.as_millis() as u64,
-        });
-        if let Err(error) =
-            self.persist(Duration::ZERO, self.remote.post(&format!("/{id}/outcome"), &outcome)).await
-        {
-            say(&format!("warning: the outcome was not reported: {error}"));
-        }
     }
 }

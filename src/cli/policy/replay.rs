@@ -9,6 +9,7 @@ use crate::approval::policy::{Policy, Route, Ruling, Terms};
 use crate::approval::{Approval, Status, keyword};
 use crate::cli::{output, with_relay};
 use crate::history::Filters;
+use crate::relay::is_refused_repeat;
 use crate::settings::Settings;
 use crate::store::{Filter, Missing, Store};
 use crate::text::shorten;
@@ -132,6 +133,7 @@ impl Findings {
 fn compare(approval: &Approval, route: &Route) -> Option<(Shift, String)> {
     let by_rule = (approval.terms.approvals == 0).then_some(approval.status);
     match (&route.ruling, by_rule) {
+        _ if is_refused_repeat(approval) => None,
         (Ruling::Approve { .. }, Some(Status::Approved))
         | (Ruling::Reject { .. }, Some(Status::Rejected)) => None,
         (Ruling::Approve { .. }, _) => {
