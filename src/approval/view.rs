@@ -33,15 +33,12 @@ pub struct View<'a> {
     task_id: &'a Option<String>,
     /// Public so that a door can keep it from reviewers.
     pub metadata: &'a Option<Json>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     labels: Option<&'a Labels>,
     fingerprint: &'a str,
     rule: &'a str,
     approvals_needed: u32,
     /// The entries of `one_from_each` that a pending request still lacks.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     groups_needed: Vec<&'a Selector>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     ran_before: Option<Earlier>,
     created_at: Timestamp,
     deadline_at: Timestamp,

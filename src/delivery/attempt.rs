@@ -13,6 +13,7 @@ use super::retry::Schedule;
 use super::{Delivery, LEASE, PAUSE_AFTER_STORE_FAILURE};
 use crate::approval::keyword;
 use crate::failure::{Failure, Retry};
+use crate::relay::FIRST_ROUND;
 use crate::store::{Address, Batch, Claim, Entry, Locator, Pace, Parcel, Rank, Result, Settlement, Store};
 use crate::time::Span;
 
@@ -109,13 +110,22 @@ fn log(entry: &Entry, failure: &Failure, retry_in: Option<Span>) {
 impl Record {
     async fn write(&self, batch: &mut Batch) -> Result<()> {
         let entry = &self.claim.entry;
+        // A reminder that fell due while the recipients were being looked up found no card to reply to.
+        let owes_reminder = !self.new_cards.is_empty()
+            && entry.address.place == FIRST_ROUND
+            && batch
+                .approval(Locator::Number(entry.address.number))
+                .await?
+                .is_some_and(|it| it.reminded_at.is_some());
         for (person, rank) in &self.new_cards {
-            batch.enqueue(
-                &Address::new(entry.address.number, Parcel::Card, person),
-                person,
-                *rank,
-                entry.agent,
-            );
+            for parcel in [Parcel::Card].into_iter().chain(owes_reminder.then_some(Parcel::Reminder)) {
+                batch.enqueue(
+                    &Address::new(entry.address.number, parcel, person),
+                    person,
+                    *rank,
+                    entry.agent,
+                );
+            }
         }
         if let Some((pause, pace)) = self.lane_pause {
             batch.pause_lane(&entry.lane, pause, pace).await?;

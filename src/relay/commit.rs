@@ -7,6 +7,9 @@ use crate::approval::{Approval, Change, Status};
 use crate::history::{Event, Mark, receipt};
 use crate::store::{Address, Batch, Parcel, Rank, Result};
 
+/// Names the listing of recipients that a new request gets, as against the one after its escalation.
+pub const FIRST_ROUND: &str = "first";
+
 /// `approval` is the record after `changes`, which came from one transition.
 pub(super) async fn commit(batch: &mut Batch, approval: &mut Approval, changes: &[Change]) -> Result<()> {
     let Some((&last, earlier)) = changes.split_last() else { return Ok(()) };
@@ -61,7 +64,7 @@ async fn tell_reviewers(batch: &mut Batch, approval: &Approval, changes: &[Chang
     let mut refresh = None;
     for change in changes {
         match change {
-            Change::Created => queue_card(batch, approval, &terms.channel, "first"),
+            Change::Created => queue_card(batch, approval, &terms.channel, FIRST_ROUND),
             Change::Reminded => reply_to_cards(batch, approval, Parcel::Reminder).await?,
             Change::Escalated => {
                 reply_to_cards(batch, approval, Parcel::Escalation).await?;

@@ -23,6 +23,7 @@ mod webhooks;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use self::chat::Sighting;
+pub use self::commit::FIRST_ROUND;
 pub use self::error::RelayError;
 pub use self::export::{Export, Gauge, HistoryError};
 pub use self::instances::{InstanceChange, InstanceError, InstanceState, Receiver};

@@ -27,7 +27,9 @@ impl Sandbox {
 
     async fn expect<T>(&self, look: impl FnMut() -> Option<T>, wanted: impl FnOnce() -> String) -> T {
         self.wait(PATIENCE, look).await.unwrap_or_else(|| {
-            let (counts, rejections) = (self.lock().faults.counts.clone(), self.rejections());
+            // Two statements, because each takes the lock.
+            let counts = self.lock().faults.counts.clone();
+            let rejections = self.rejections();
             panic!("waited {PATIENCE:?} for {}\ncalls: {counts:?}\nrejections: {rejections:?}", wanted())
         })
     }

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::harness::{Site, TestRelay, eventually, refund_of};
-use crate::sandbox::Message;
 use crate::sandbox::people::{DEPARTED, FINANCE, FINANCE_TWO, GUEST, LEAD, ONCALL, OWNER, RISK};
+use crate::sandbox::{Fault, Message};
 
 const ESCALATION: &str =
     "default.escalate = { after = '500ms', reviewers = ['@finance'], channel = '#finance' }";
@@ -140,7 +140,12 @@ async fn direct_messages_are_reminded_and_escalated_too() {
          escalate = { after = '1s', reviewers = ['risk@example.com'] }",
     )
     .await;
+    // The reminder falls due before it is known who gets a card.
+    relay.slack.fail("*", Fault::HoldReply, None);
     let id = relay.ask(refund_of(1)).await;
+    eventually("the reminder's timer", async || (relay.database.story_of(&id).await.len() > 1).then_some(()))
+        .await;
+    relay.slack.mend_all();
     let reminder = reply_saying(&relay, "Reminder").await;
     assert_eq!(reminder.thread_ts, Some(card_in(&relay, &id, LEAD).await.ts));
     card_in(&relay, &id, RISK).await.press("approve", RISK).await;

@@ -72,7 +72,6 @@ pub struct State {
     pub fingerprint: String,
     pub rule: String,
     pub approvals_needed: u32,
-    #[serde(default)]
     pub groups_needed: Vec<String>,
     pub ran_before: Option<Earlier>,
     pub created_at: Timestamp,
@@ -118,7 +117,10 @@ pub struct Card {
 impl<'de> Deserialize<'de> for Reply {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Json::deserialize(deserializer)?;
-        let request = json.entries().iter().filter(|(key, _)| REQUEST_KEYS.contains(&key.as_str()));
+        let request = json
+            .entries()
+            .iter()
+            .filter(|(key, value)| REQUEST_KEYS.contains(&key.as_str()) && *value != Json::Null);
         let request = Json::Object(request.cloned().collect());
         Ok(Self {
             request: serde_json::from_str(&request.compact()).map_err(de::Error::custom)?,
