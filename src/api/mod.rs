@@ -7,6 +7,7 @@ mod dialect;
 mod error;
 pub mod extract;
 pub mod history;
+mod metrics;
 mod native;
 mod service;
 pub mod slack;
@@ -39,6 +40,7 @@ pub fn router(app: App) -> Router {
         .merge(aap::routes())
         .merge(actionbox::routes())
         .merge(service::routes())
+        .route("/metrics", axum::routing::get(metrics::scrape))
         .fallback(dialect::no_route)
         .method_not_allowed_fallback(wrong_method)
         .layer(axum::middleware::from_fn(dialect::reshape))

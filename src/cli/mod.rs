@@ -2,6 +2,8 @@
 
 mod ask;
 mod cancel;
+mod completions;
+mod db;
 mod dev;
 mod doctor;
 mod erase;
@@ -85,6 +87,11 @@ enum Command {
     /// List and retry webhooks that failed
     #[command(subcommand)]
     Webhooks(webhooks::Command),
+    /// Back the database up, record a restore, or move to PostgreSQL
+    #[command(subcommand)]
+    Db(db::Command),
+    /// Print a shell's completion script
+    Completions(completions::Args),
 }
 
 impl Cli {
@@ -113,6 +120,8 @@ impl Cli {
             Command::Erase(args) => erase::run(config, args).await?,
             Command::Cancel(args) => cancel::run(config, args).await?,
             Command::Webhooks(command) => webhooks::run(config, command).await?,
+            Command::Db(command) => db::run(config, command).await?,
+            Command::Completions(args) => completions::run(args)?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -49,6 +49,13 @@ impl Service {
             interrupt: signal(SignalKind::interrupt())?,
             hangup: signal(SignalKind::hangup())?,
         };
+        if let Some(restored) = relay.finish_restore().await? {
+            tracing::warn!(
+                restored.cancelled,
+                restored.voided,
+                "restored a backup: repeat any revocation, rotation or erasure that came after it"
+            );
+        }
         service.adopt(policy).await?;
         let (tasks, stop) = (&mut service.tasks, &service.stop);
         tasks.spawn(relay.watch_endings(stop.clone()).await?);

@@ -23,6 +23,8 @@ pub struct Head {
     /// Retention has dealt with every request that ended up to this event.
     #[serde(default, skip_serializing_if = "is_default")]
     pub swept: i64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub standing: Standing,
     /// The latest verification that someone asked for in the console.
     #[serde(default, skip_serializing_if = "is_default")]
     pub checked: Option<Check>,
@@ -43,6 +45,20 @@ pub struct Check {
 pub enum Finding {
     Sound { requests: u64, head: Point },
     Fault(String),
+}
+
+/// Whether this copy of the database is the one that counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    #[default]
+    Live,
+    /// The history may have gone on elsewhere, so this must be restored before it serves.
+    Backup { taken_at: Option<Timestamp> },
+    /// The restore is recorded, and has still to deal with the requests after this number.
+    Restoring { after: i64 },
+    /// The history goes on in another database.
+    Moved,
 }
 
 /// Names one event, and through its hash all that came before.
@@ -73,6 +89,7 @@ impl Head {
             policy_digest: None,
             swept: 0,
             checked: None,
+            standing: Standing::Live,
         }
     }
 

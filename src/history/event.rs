@@ -50,6 +50,8 @@ pub enum Kind {
     PolicyLoaded,
     #[serde(rename = "history.exported")]
     HistoryExported,
+    #[serde(rename = "database.restored")]
+    DatabaseRestored,
 }
 
 /// Which fields are present depends on the kind. The chain fills in the first four.

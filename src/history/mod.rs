@@ -9,6 +9,6 @@ pub mod receipt;
 mod selection;
 
 pub use audit::{Audit, Fault, Tally, Ties};
-pub use chain::{Check, Finding, Head, Link, Point};
+pub use chain::{Check, Finding, Head, Link, Point, Standing};
 pub use event::{Event, Kind, Mark};
 pub use selection::{Filters, Selection};

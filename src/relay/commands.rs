@@ -36,11 +36,14 @@ impl Relay {
     /// with `StoreError::Late`.
     pub async fn review(&self, id: Uuid, ballot: Ballot, start_by: Option<Instant>) -> Result<Approval> {
         let order = Order::new(Locator::Id(id), Command::Review(ballot.into()));
-        self.carry_out(order, start_by).await
+        let result = self.carry_out(order, start_by).await;
+        self.meters().count_review(&result);
+        result
     }
 
     /// Records that someone was refused before they could give a verdict.
     pub async fn turn_away(&self, approval: &Approval, who: &Person, via: Via, why: &Refusal) -> Result<()> {
+        self.meters().count_refusal(why);
         self.record(Event::turned_away(approval, who, via, why)).await
     }
 
@@ -52,6 +55,7 @@ impl Relay {
         (verdict, via): (Verdict, Via),
         why: &Refusal,
     ) -> Result<()> {
+        self.meters().count_refusal(why);
         self.record(Event { verdict: Some(verdict), ..Event::turned_away(approval, who, via, why) }).await
     }
 

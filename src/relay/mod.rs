@@ -7,10 +7,12 @@ mod commit;
 mod error;
 mod export;
 mod instances;
+mod meters;
 mod progress;
 mod rate;
 mod repost;
 mod reseal;
+mod restore;
 mod retention;
 mod rules;
 mod submit;
@@ -49,6 +51,7 @@ struct Inner {
     rates: Mutex<rate::Rates>,
     provisioning: instances::Traffic,
     waiters: waiters::Waiters,
+    meters: meters::Meters,
     callers: Mutex<tokens::Callers>,
 }
 
@@ -75,6 +78,7 @@ impl Relay {
             rates: Mutex::default(),
             provisioning: instances::Traffic::default(),
             waiters: waiters::Waiters::default(),
+            meters: meters::Meters::default(),
             callers: Mutex::default(),
         })))
     }

@@ -10,8 +10,8 @@ use uuid::Uuid;
 
 use super::dialect::Dialect;
 use super::principals::Account;
-use super::{Result, Shared, approvals, events, outbox, rows};
-use crate::history::{Head, Kind, Link};
+use super::{Result, Shared, StoreError, approvals, events, outbox, rows};
+use crate::history::{Head, Kind, Link, Standing};
 use crate::keys::Keyring;
 use crate::time::Timestamp;
 
@@ -43,10 +43,11 @@ impl Batch {
     pub(super) async fn begin(shared: Arc<Shared>, mut connection: AnyConnection) -> Result<Self> {
         let dialect = shared.database.dialect;
         connection.execute(dialect.begin()).await?;
-        let (record, seal, clock): (String, String, i64) =
-            sqlx::query_as(dialect.lock_head()).fetch_one(&mut connection).await?;
-        let head = events::open_head(&shared.keys, &record, &seal)?;
-        let now = head.at.max(Timestamp(clock));
+        let (head, clock) = events::lock_head(&mut connection, dialect, &shared.keys).await?;
+        if head.standing == Standing::Moved {
+            return Err(StoreError::Moved);
+        }
+        let now = head.at.max(clock);
         shared.clock_offset.store((now - Timestamp::now()).0, Ordering::Relaxed);
         Ok(Self {
             shared,

@@ -3,21 +3,35 @@
 use sqlx::{AnyConnection, Row};
 use uuid::Uuid;
 
+use super::dialect::Dialect;
 use super::rows::Cell;
 use super::{Batch, Result, Store, sealed};
 use crate::approval::keyword;
 use crate::history::{Event, Head, Kind, Link};
 use crate::keys::{KeyError, Keyring, Purpose};
+use crate::time::Timestamp;
 
 pub(super) const INSERT: (&str, &str) = ("INSERT INTO events (seq, kind, approval_number, body, seal)", "");
+pub(super) const UPDATE_HEAD: &str = "UPDATE head SET record = $1, seal = $2";
 
 pub(super) fn row(link: Link) -> [Cell; 5] {
     let kind = keyword(&link.kind);
     [link.seq.into(), kind.into(), Cell::Number(link.approval_number), link.body.into(), link.seal.into()]
 }
 
-pub(super) fn open_head(keys: &Keyring, record: &str, seal: &str) -> Result<Head> {
+fn open_head(keys: &Keyring, record: &str, seal: &str) -> Result<Head> {
     sealed::open(keys, Purpose::Head, (record, seal), || "the history's head".to_owned())
+}
+
+/// Takes the history's lock, within a transaction. Returns the head and the database's time.
+pub(super) async fn lock_head(
+    connection: &mut AnyConnection,
+    dialect: Dialect,
+    keys: &Keyring,
+) -> Result<(Head, Timestamp)> {
+    let (record, seal, clock): (String, String, i64) =
+        sqlx::query_as(dialect.lock_head()).fetch_one(connection).await?;
+    Ok((open_head(keys, &record, &seal)?, Timestamp(clock)))
 }
 
 pub(super) async fn read_head(connection: &mut AnyConnection, keys: &Keyring) -> Result<Head> {
@@ -47,7 +61,7 @@ pub(super) async fn create_head(connection: &mut AnyConnection, keys: &Keyring) 
 
 pub(super) async fn update_head(connection: &mut AnyConnection, keys: &Keyring, head: &Head) -> Result<()> {
     let (record, seal) = sealed::seal(keys, Purpose::Head, head);
-    sqlx::query("UPDATE head SET record = $1, seal = $2").bind(record).bind(seal).execute(connection).await?;
+    sqlx::query(UPDATE_HEAD).bind(record).bind(seal).execute(connection).await?;
     Ok(())
 }
 

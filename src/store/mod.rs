@@ -3,8 +3,11 @@
 //! Reads are methods of [`Store`]. Changes are methods of [`Batch`], which [`Store::write`] lends to a command.
 
 mod approvals;
+mod backlog;
+mod backup;
 mod batch;
 mod browse;
+mod copy;
 mod dialect;
 mod events;
 mod lookups;
@@ -26,6 +29,7 @@ use sqlx::AnyPool;
 use tokio::sync::{Notify, Semaphore, mpsc};
 
 pub use self::approvals::{Filter, Locator, Page};
+pub use self::backlog::Backlog;
 pub use self::batch::Batch;
 pub use self::browse::{Found, Stretch};
 use self::dialect::Database;
@@ -35,6 +39,7 @@ pub use self::queue::{Claim, Lane, Pace, Settlement};
 pub use self::scans::StoredEvent;
 pub use self::snapshot::Snapshot;
 pub use self::writer::Haste;
+use crate::history::Standing;
 use crate::keys::{KeyError, Keyring};
 use crate::time::{Span, Timestamp};
 
@@ -76,6 +81,11 @@ pub enum StoreError {
     #[error("the command did not reach the database in time, and was dropped")]
     Late,
     #[error(
+        "this database was moved to PostgreSQL by `signoff db copy`, and takes no more writes: set \
+         SIGNOFF_DATABASE_URL to the copy. To give the copy up and serve this file, run `signoff db restored`"
+    )]
+    Moved,
+    #[error(
         "{} exports or verifications are running already: try again when one has finished",
         snapshot::MOST_SNAPSHOTS
     )]
@@ -104,10 +114,14 @@ impl Store {
         Timestamp::now() + Span(self.shared.clock_offset.load(Ordering::Relaxed))
     }
 
+    pub fn last_write_failed(&self) -> bool {
+        self.shared.last_write_failed.load(Ordering::Relaxed)
+    }
+
     /// Whether a command could be stored now.
     pub async fn check_ready(&self) -> Result<()> {
-        if !self.shared.last_write_failed.load(Ordering::Relaxed) {
-            return self.head().await.map(drop);
+        if !self.last_write_failed() && self.head().await?.standing != Standing::Moved {
+            return Ok(());
         }
         // A full disk still reads, so only a write can tell that it is over.
         self.write((), |batch, ()| Box::pin(batch.rewrite_head())).await

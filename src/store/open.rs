@@ -67,8 +67,11 @@ impl Store {
         });
         let store = Self { commands: writer::start(shared.clone(), connection), shared, readers };
         // An empty write reads the database's clock.
-        store.write((), |_, ()| Box::pin(async { Ok(()) })).await?;
-        Ok(store)
+        match store.write((), |_, ()| Box::pin(async { Ok(()) })).await {
+            // One that has moved can still be read.
+            Ok(()) | Err(StoreError::Moved) => Ok(store),
+            Err(error) => Err(error.into()),
+        }
     }
 }
 
@@ -117,10 +120,8 @@ impl Location<'_> {
                 Keyring::parse(&text.into()).with_context(|| key_file.display().to_string())?
             }
         };
-        let path = url::Url::from_file_path(&file)
-            .map_err(|()| anyhow!("{} is not a file's path", file.display()))?;
         let mode = if missing == Missing::Create { "rwc" } else { "rw" };
-        Ok((connect_to(Dialect::Sqlite, &format!("sqlite://{}?mode={mode}", path.path()))?, keys))
+        Ok((sqlite_database(&file, mode)?, keys))
     }
 
     fn postgres(&self) -> anyhow::Result<(Database, Keyring)> {
@@ -130,6 +131,12 @@ impl Location<'_> {
         let url = self.database_url.map_or("", ExposeSecret::expose_secret);
         Ok((connect_to(Dialect::Postgres, url)?, Keyring::parse(key).context("SIGNOFF_SECRET_KEY")?))
     }
+}
+
+pub(super) fn sqlite_database(file: &Path, mode: &str) -> anyhow::Result<Database> {
+    let path =
+        url::Url::from_file_path(file).map_err(|()| anyhow!("{} is not a file's path", file.display()))?;
+    connect_to(Dialect::Sqlite, &format!("sqlite://{}?mode={mode}", path.path()))
 }
 
 fn connect_to(dialect: Dialect, url: &str) -> anyhow::Result<Database> {

@@ -183,7 +183,7 @@ impl Writer {
                     Err(error)
                 }
             };
-            if let Err(StoreError::Database(_) | StoreError::Timeout) = result {
+            if let Err(StoreError::Database(_) | StoreError::Timeout | StoreError::Moved) = result {
                 self.shared.last_write_failed.store(true, Ordering::Relaxed);
             }
             group.into_iter().for_each(|job| job.finish(result.clone()));

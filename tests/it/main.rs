@@ -26,3 +26,4 @@ mod tokens;
 mod trying_rules;
 mod using;
 mod webhooks;
+mod operations;

@@ -80,7 +80,11 @@ impl Inbound {
     }
 
     async fn find(&self, visit: &Visit, target: &Target) -> Result<Approval> {
-        visit.in_time(self.relay.approval(Locator::Id(target.approval_id))).await
+        let found = visit.in_time(self.relay.approval(Locator::Id(target.approval_id))).await;
+        if let Err(RelayError::Store(error)) = &found {
+            self.relay.meters().count_unstored(error);
+        }
+        found
     }
 
     async fn identify<'a>(

@@ -86,6 +86,14 @@ impl Client {
         self.post(&format!("/v1/approvals/{id}/{action}"), body).await
     }
 
+    /// The value of one series, or 0 if there is none.
+    pub async fn metric(&self, series: &str) -> f64 {
+        let scrape = self.get("/metrics").await;
+        assert_eq!(scrape.status, 200, "{}", scrape.text);
+        let value = scrape.text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+        value.map_or(0., |value| value.parse().unwrap())
+    }
+
     /// Reads the request, and gives a verdict on what was read.
     pub async fn review(&self, id: &str, verdict: &str) -> Reply {
         let fingerprint = &self.read(id).await["fingerprint"];

@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports, reason = "the tests and the benchmark each use a part")]
 
 mod client;
+mod cluster;
 mod database;
 mod process;
 mod receiver;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 pub use self::client::{Client, Reply};
+pub use self::cluster::Cluster;
 pub use self::database::{Database, on_postgres};
 pub use self::process::Process;
 pub use self::receiver::{Answer, Delivery, Receiver};

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::{Client, Database, PATIENCE, Process};
+use super::{Client, Cluster, Database, PATIENCE, Process};
 use crate::sandbox::Sandbox;
 
 const USUAL_SETTINGS: &str = r##"
@@ -34,8 +34,21 @@ pub struct Ran {
 
 impl Site {
     pub async fn with(settings: &str) -> Self {
+        Self::on_database(settings, Database::create).await
+    }
+
+    /// Whichever database the other tests use.
+    pub async fn on_sqlite(settings: &str) -> Self {
+        Self::on_database(settings, async |data_dir| Database::in_folder(data_dir)).await
+    }
+
+    pub async fn on_cluster(settings: &str, cluster: &Cluster) -> Self {
+        Self::on_database(settings, async |_| Database::on_server(&cluster.url).await).await
+    }
+
+    async fn on_database(settings: &str, create: impl AsyncFnOnce(&Path) -> Database) -> Self {
         let (slack, folder) = (Sandbox::start().await, tempfile::tempdir().unwrap());
-        let database = Database::create(&folder.path().join("signoff-data")).await;
+        let database = create(&folder.path().join("signoff-data")).await;
         let mut site = Self { env: database.env(), slack: slack.clone(), database, folder };
         site.set("SLACK_API_URL", &slack.api_url());
         site.set("SLACK_BOT_TOKEN", slack.bot_token());
@@ -86,10 +99,7 @@ impl Site {
 
     /// Returns once it listens.
     pub async fn serve(&self) -> Process {
-        // An address of its own keeps the port free for a restart. Only Linux has them to spare.
-        let [a, b, c] = rand::random::<[u8; 3]>().map(|byte| byte.clamp(1, 254));
-        let host = if cfg!(target_os = "linux") { format!("127.{a}.{b}.{c}") } else { "127.0.0.1".into() };
-        self.serve_at(&format!("{host}:0")).await
+        self.serve_at(&own_address()).await
     }
 
     pub async fn serve_at(&self, address: &str) -> Process {
@@ -101,6 +111,12 @@ impl Site {
         let webhook_secret = issued["webhook_secret"].as_str().unwrap_or_default().to_owned();
         Client { webhook_secret, ..Client::new(url, issued["token"].as_str().unwrap()) }
     }
+}
+
+/// A loopback address of its own keeps a port free for a restart. Only Linux has them to spare.
+pub fn own_address() -> String {
+    let [a, b, c] = rand::random::<[u8; 3]>().map(|byte| byte.clamp(1, 254));
+    if cfg!(target_os = "linux") { format!("127.{a}.{b}.{c}:0") } else { "127.0.0.1:0".into() }
 }
 
 impl Ran {

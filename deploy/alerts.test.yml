@@ -1,0 +1,54 @@
+# promtool test rules deploy/alerts.test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a restart, a short queue and a few errors wake no one
+    interval: 1m
+    input_series:
+      - {series: 'up{job="signoff", instance="a"}', values: 1 1 0 1x30}
+      - {series: 'signoff_database_writable{job="signoff", instance="a"}', values: 1 0 1x30}
+      - {series: 'signoff_outbox_oldest_age_seconds{job="signoff", kind="chat"}', values: 0+60x7 0x25}
+      - {series: 'signoff_outbox_oldest_age_seconds{job="signoff", kind="webhook"}', values: 0+60x14 0x20}
+      - {series: 'signoff_slack_errors_total{job="signoff", method="chat.update", error="http_5xx"}', values: 0 1 2x30}
+      - {series: 'signoff_slack_errors_total{job="signoff", method="chat.update", error="ratelimited"}', values: 0+5x32}
+      - {series: 'signoff_refused_presses_total{job="signoff", reason="not_reviewer"}', values: 0 1 3x30}
+      - {series: 'signoff_refused_presses_total{job="signoff", reason="already_ended"}', values: 0+5x32}
+      - {series: 'signoff_refused_presses_total{job="signoff", reason="not_stored"}', values: 0x32}
+      - {series: 'signoff_pending_oldest_age_seconds{job="signoff"}', values: 3600+60x32}
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[30m])
+        eval_time: 30m
+        exp_samples: []
+
+  - name: each fault fires its alert, once for all replicas where they share the cause
+    interval: 1m
+    input_series:
+      - {series: 'up{job="signoff", instance="a"}', values: 1x20}
+      - {series: 'up{job="signoff", instance="c"}', values: 1 0x20}
+      - {series: 'signoff_database_writable{job="signoff", instance="a"}', values: 1 0x20}
+      - {series: 'signoff_outbox_oldest_age_seconds{job="signoff", instance="a", kind="chat"}', values: 0+60x20}
+      - {series: 'signoff_outbox_oldest_age_seconds{job="signoff", instance="b", kind="chat"}', values: 0+60x20}
+      - {series: 'signoff_outbox_oldest_age_seconds{job="signoff", instance="a", kind="webhook"}', values: 600+60x20}
+      - {series: 'signoff_slack_errors_total{job="signoff", method="chat.postMessage", error="not_in_channel"}', values: 0+2x20}
+      - {series: 'signoff_refused_presses_total{job="signoff", reason="self_approval"}', values: 0+1x20}
+      - {series: 'signoff_refused_presses_total{job="signoff", reason="not_stored"}', values: 0x17 1x2}
+      - {series: 'signoff_pending_oldest_age_seconds{job="signoff"}', values: 28000+60x20}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="SignoffDown", instance="c"}', value: 1}
+          - {labels: '{alertname="SignoffCannotWrite", instance="a"}', value: 1}
+          - {labels: '{alertname="SignoffPressesNotStored"}', value: 1}
+          - {labels: '{alertname="SignoffCardsDelayed"}', value: 1}
+          - {labels: '{alertname="SignoffWebhooksDelayed"}', value: 1}
+          - {labels: '{alertname="SignoffSlackErrors"}', value: 1}
+          - {labels: '{alertname="SignoffStrangersPressing"}', value: 1}
+          - {labels: '{alertname="SignoffRequestUnanswered"}', value: 1}
+    alert_rule_test:
+      - alertname: SignoffSlackErrors
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: signoff, severity: warning, method: chat.postMessage, error: not_in_channel}
+            exp_annotations: {summary: chat.postMessage keeps failing with not_in_channel.}

@@ -1,0 +1,56 @@
+# Example alerts, for a Prometheus job named `signoff`. docs/operations.md describes each metric.
+groups:
+  - name: signoff
+    rules:
+      - alert: SignoffDown
+        expr: up{job="signoff"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is down, cannot read its database, or refuses the scraper's token."
+
+      - alert: SignoffCannotWrite
+        expr: signoff_database_writable == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to its database. Check the disk."
+
+      - alert: SignoffPressesNotStored
+        expr: sum by (job) (increase(signoff_refused_presses_total{reason="not_stored"}[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: People pressed, and the database was too slow or failed. They were told to press again.
+
+      - alert: SignoffCardsDelayed
+        expr: max by (job) (signoff_outbox_oldest_age_seconds{kind="chat"}) > 300
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A message for Slack has waited over five minutes. Run `signoff doctor`.
+
+      - alert: SignoffWebhooksDelayed
+        expr: max by (job) (signoff_outbox_oldest_age_seconds{kind="webhook"}) > 900
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A webhook has waited over 15 minutes. Run `signoff webhooks list`.
+
+      - alert: SignoffSlackErrors
+        expr: sum by (job, method, error) (rate(signoff_slack_errors_total{error!="ratelimited"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.method }} keeps failing with {{ $labels.error }}."
+
+      - alert: SignoffStrangersPressing
+        expr: sum by (job) (increase(signoff_refused_presses_total{reason=~"not_reviewer|self_approval"}[15m])) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: Many presses come from people who may not review. The history names them.
+
+      - alert: SignoffRequestUnanswered
+        expr: max by (job) (signoff_pending_oldest_age_seconds) > 8 * 3600
+        labels: {severity: info}
+        annotations:
+          summary: A request has waited over eight hours for its reviewers.

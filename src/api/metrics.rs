@@ -1,0 +1,75 @@
+//! `GET /metrics`, for Prometheus. Gauges are read from the database, so every replica reports the same.
+
+use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::registry::Registry;
+
+use super::extract::Caller;
+use super::{ApiError, App};
+use crate::principal::Role;
+use crate::store::{Backlog, Store, StoreError};
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub async fn scrape(State(app): State<App>, caller: Caller) -> Result<impl IntoResponse, ApiError> {
+    caller.require(&[Role::Auditor])?;
+    let mut registry = Registry::with_prefix("signoff");
+    of_database(&mut registry, app.relay.store()).await?;
+    of_process(&mut registry, &app);
+    let mut text = String::new();
+    encode(&mut text, &registry).expect("a string takes any text");
+    Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], text))
+}
+
+async fn of_database(registry: &mut Registry, store: &Store) -> Result<(), StoreError> {
+    let (head, pending, (chat, webhooks)) =
+        (store.head().await?, store.pending_requests().await?, store.owed().await?);
+    let age = |backlog: Backlog| backlog.oldest.map_or(0, |oldest| (store.now() - oldest).0.max(0) / 1000);
+    for (name, help, value) in [
+        ("stored_requests", "Requests ever made", head.number),
+        ("history_events", "Events in the history", head.seq),
+        ("pending_requests", "Requests that wait for people", pending.count),
+        ("pending_oldest_age_seconds", "How long the oldest pending request has waited", age(pending)),
+    ] {
+        registry.register(name, help, ConstGauge::new(value));
+    }
+
+    let (depths, ages) = (Family::<_, Gauge>::default(), Family::<_, Gauge>::default());
+    for (kind, backlog) in [("chat", chat), ("webhook", webhooks)] {
+        depths.get_or_create(&[("kind", kind)]).set(backlog.count);
+        ages.get_or_create(&[("kind", kind)]).set(age(backlog));
+    }
+    registry.register("outbox_depth", "Messages still to be sent", depths);
+    registry.register("outbox_oldest_age_seconds", "How long the oldest of them has waited", ages);
+    Ok(())
+}
+
+fn of_process(registry: &mut Registry, app: &App) {
+    let meters = app.relay.meters().clone();
+    registry.register(
+        "time_to_decide_seconds",
+        "From a request to the review that ends it",
+        meters.time_to_decide,
+    );
+    registry.register(
+        "refused_presses",
+        "Presses and other reviews that did not count",
+        meters.refused_reviews,
+    );
+
+    let slack_errors = Family::<_, Counter>::default();
+    for kind in app.slack.error_counts() {
+        slack_errors
+            .get_or_create(&[("method", kind.method.to_owned()), ("error", kind.error)])
+            .inc_by(kind.count);
+    }
+    registry.register("slack_errors", "Calls to Slack that failed", slack_errors);
+    registry.register("waiters", "Long polls that are waiting", ConstGauge::new(app.relay.waiting()));
+    let is_writable = i64::from(!app.relay.store().last_write_failed());
+    registry.register("database_writable", "0 if the last write failed", ConstGauge::new(is_writable));
+}

@@ -1,0 +1,69 @@
+//! Makes a restored backup safe to serve. What happened after it was taken is unknown: a request that is
+//! pending in it may have been rejected, and an approval may have been used.
+
+use serde_json::json;
+
+use super::commands::apply;
+use super::{Relay, Result};
+use crate::approval::{Approval, Command, DecidedBy};
+use crate::history::{Event, Kind, Standing};
+use crate::json::Json;
+use crate::store::{self, Batch, Locator};
+use crate::time::Timestamp;
+
+const AT_ONCE: i64 = 250;
+const NOTE: &str = "The relay's database was restored from a backup. Ask again if this is still needed.";
+
+/// What one process did of a restore.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Restored {
+    pub cancelled: usize,
+    pub voided: usize,
+}
+
+impl Relay {
+    /// `None` if the database is no backup. Returns only once the whole restore is done, by whichever
+    /// process; an interrupted one goes on from where it stopped.
+    pub async fn finish_restore(&self) -> Result<Option<Restored>> {
+        let mut total = None;
+        while let Some(step) = self.store().write((), |batch, ()| Box::pin(restore_some(batch))).await? {
+            let total: &mut Restored = total.get_or_insert_default();
+            total.cancelled += step.cancelled;
+            total.voided += step.voided;
+        }
+        Ok(total)
+    }
+}
+
+async fn restore_some(batch: &mut Batch) -> store::Result<Option<Restored>> {
+    let after = match batch.head.standing {
+        Standing::Live | Standing::Moved => return Ok(None),
+        Standing::Restoring { after } => after,
+        Standing::Backup { taken_at } => {
+            let detail = Some(Json::of(&json!({"backup_taken_at": taken_at})));
+            batch.append(Event { detail, ..Event::new(Kind::DatabaseRestored) });
+            0
+        }
+    };
+    let (through, mut restored) = (after + AT_ONCE, Restored::default());
+    for number in batch.numbers_where((after, through), is_open).await? {
+        let Some(approval) = batch.approval(Locator::Number(number)).await? else { continue };
+        let (command, count) = if approval.is_pending() {
+            (
+                Command::Cancel { by: DecidedBy::Operator, note: Some(NOTE.to_owned()) },
+                &mut restored.cancelled,
+            )
+        } else {
+            (Command::Void, &mut restored.voided)
+        };
+        // Refused only if its deadline ended it first.
+        *count += usize::from(apply(batch, approval, &command).await?.is_ok());
+    }
+    let is_done = through >= batch.head.number;
+    batch.set_standing(if is_done { Standing::Live } else { Standing::Restoring { after: through } }).await?;
+    Ok(Some(restored))
+}
+
+fn is_open(approval: &Approval, now: Timestamp) -> bool {
+    approval.is_pending() || approval.check_usable(now).is_ok()
+}

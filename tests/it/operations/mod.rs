@@ -1,0 +1,19 @@
+//! Running the relay in production.
+
+mod backup;
+mod metrics;
+mod moving;
+
+use crate::harness::Site;
+
+#[tokio::test]
+async fn completions_need_no_settings_and_know_the_commands() {
+    let mut site = Site::with("").await;
+    site.env.clear();
+
+    for shell in ["bash", "zsh", "fish"] {
+        let script = site.run(&["completions", shell]).await.ok();
+        assert!(script.contains("signoff") && script.contains("backup"), "{script}");
+    }
+    site.run(&["completions", "cmd"]).await.fails_with("bash");
+}
