@@ -40,9 +40,11 @@ impl Dialect {
                  PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -8000; \
                  PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432"
             }
-            // The timeout takes the history's lock from a replica that froze while holding it.
+            // The timeouts take the history's lock from a replica that froze while holding it, or whose
+            // machine stopped answering in the middle of a statement.
             Self::Postgres => {
                 "SET idle_in_transaction_session_timeout = '3s'; SET client_min_messages = warning; \
+                 SET tcp_user_timeout = '5s'; SET tcp_keepalives_idle = '3s'; SET tcp_keepalives_interval = '1s'; \
                  SET default_transaction_isolation = 'read committed'; \
                  SELECT set_config('synchronous_commit', 'on', false) \
                  WHERE current_setting('synchronous_commit') = 'off'"

@@ -74,6 +74,8 @@ pub struct Entry {
     /// Present once it has been sent: the platform's name for the message, or the webhook's id.
     pub reference: Option<String>,
     pub url: Option<String>,
+    /// The version of the request that a card has to show.
+    pub wanted: i64,
 }
 
 pub(super) const INSERT: (&str, &str) = (
@@ -84,7 +86,7 @@ pub(super) const INSERT: (&str, &str) = (
 pub(super) type Row = [Cell; 9];
 
 pub(super) const SELECT: &str = "SELECT approval_number, kind, place, copy, lane, agent_id, queued_at, ready, \
-    due_at, attempts, error, reference, url FROM outbox";
+    due_at, attempts, error, reference, url, wanted FROM outbox";
 
 /// Takes [`Address::cells`] as its first four values.
 pub(super) const AT_ADDRESS: &str = "approval_number = $1 AND kind = $2 AND place = $3 AND copy = $4";
@@ -124,6 +126,7 @@ impl Entry {
             error: row.try_get(10)?,
             reference: row.try_get(11)?,
             url: row.try_get(12)?,
+            wanted: row.try_get(13)?,
         })
     }
 }

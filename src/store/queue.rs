@@ -195,9 +195,10 @@ impl Batch {
             Settlement::Failed { error, retry_in } => {
                 let due_at = Cell::Number(retry_in.map(|pause| (self.now + pause).0));
                 let changes = "lease = NULL, attempts = attempts + 1, error = $6, due_at = $7";
-                self.update_claimed(claim, changes, vec![error.replace('\0', "").into(), due_at])
-                    .await
-                    .map(drop)
+                let was_held =
+                    self.update_claimed(claim, changes, vec![error.replace('\0', "").into(), due_at]).await?;
+                // A call that failed may still have taken effect.
+                if was_held { Ok(()) } else { self.undo_late_update(claim).await }
             }
             Settlement::Sent { reference, url, shown } => {
                 let changes = "lease = NULL, due_at = NULL, error = NULL, reference = $6, url = COALESCE($7, url), \
@@ -207,7 +208,7 @@ impl Batch {
                     vec![reference.clone().into(), Cell::Text(url.clone()), (*shown).into(), attempts.into()];
                 let was_held = self.update_claimed(claim, changes, cells).await?;
                 if address.parcel != Parcel::Card || claim.entry.reference.is_some() {
-                    Ok(())
+                    if was_held { Ok(()) } else { self.undo_late_update(claim).await }
                 } else if was_held {
                     self.forget_copy(address.number, reference).await
                 } else {
@@ -215,6 +216,17 @@ impl Batch {
                 }
             }
         }
+    }
+
+    /// A process that lost its lease, frozen perhaps, may have put an old state over its successor's newer one.
+    async fn undo_late_update(&mut self, claim: &Claim) -> Result<()> {
+        let sql = format!(
+            "UPDATE outbox SET ready = 1, due_at = NULL, lease = NULL \
+             WHERE {AT_ADDRESS} AND kind = 'card' AND reference IS NOT NULL AND wanted > $5"
+        );
+        let cells = claim.entry.address.cells().into_iter().chain([claim.entry.wanted.into()]);
+        self.has_queued |= rows::bind_all(sql, cells).execute(self.sql().await?).await?.rows_affected() > 0;
+        Ok(())
     }
 
     /// Takes in a copy of a card whose post was never recorded, so that it too is kept up to date.

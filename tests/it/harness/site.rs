@@ -121,8 +121,12 @@ pub fn own_address() -> String {
 
 impl Ran {
     pub async fn of(command: &mut Command) -> Self {
+        Self::within(PATIENCE, command).await
+    }
+
+    pub async fn within(patience: std::time::Duration, command: &mut Command) -> Self {
         let output =
-            tokio::time::timeout(PATIENCE, command.output()).await.expect("the command hangs").unwrap();
+            tokio::time::timeout(patience, command.output()).await.expect("the command hangs").unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Self {
             code: output.status.code().unwrap_or(-1),
