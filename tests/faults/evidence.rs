@@ -1,0 +1,118 @@
+//! What there is to see once the faults have stopped: in the database, in Slack and at the receivers.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::check::text;
+use crate::harness::{Delivery, Ran};
+use crate::sandbox::Message;
+use crate::sandbox::people::BYSTANDER;
+use crate::story::Account;
+use crate::world::World;
+
+/// What is still owed after this is reported as never delivered.
+const DRAIN_TIME: Duration = Duration::from_secs(300);
+
+pub struct Evidence {
+    pub accounts: Vec<Account>,
+    /// By id, straight from the table.
+    pub records: HashMap<String, Value>,
+    /// Each event's text, oldest first.
+    pub events: Vec<String>,
+    pub deliveries: Vec<Attempt>,
+    pub cards: Vec<Card>,
+    pub outages: Vec<Range<Instant>>,
+    pub verify: Ran,
+}
+
+pub struct Attempt {
+    pub webhook_id: String,
+    pub body: String,
+    pub was_accepted: bool,
+    pub is_signed: bool,
+}
+
+pub struct Card {
+    pub approval_id: String,
+    /// Whether the relay recorded it. It cannot know of a post whose reply was lost.
+    pub is_known: bool,
+    pub was_open: bool,
+    pub is_open_after_a_press: bool,
+}
+
+impl Evidence {
+    pub async fn gather(world: &World, accounts: Vec<Account>) -> Self {
+        world.calm_down();
+        drain(world).await;
+        let cards = cards(world).await;
+        let database = &world.site.database;
+        let records = database.texts("SELECT record FROM approvals").await;
+        let records = records.iter().map(|record| serde_json::from_str::<Value>(record).unwrap());
+        let deliveries = world.agents.iter().flat_map(|(agent, receiver)| {
+            receiver.deliveries().into_iter().map(|delivery| Attempt::of(delivery, &agent.webhook_secret))
+        });
+        Self {
+            accounts,
+            records: records.map(|record| (text(&record["id"]).to_owned(), record)).collect(),
+            events: database.texts("SELECT body FROM events ORDER BY seq").await,
+            deliveries: deliveries.collect(),
+            cards,
+            outages: world.outages.lock().await.clone(),
+            verify: Ran::within(DRAIN_TIME, &mut world.site.command(&["verify"])).await,
+        }
+    }
+}
+
+impl Attempt {
+    /// Signs it again, because the library refuses to verify what is over five minutes old.
+    fn of(Delivery { headers, body, was_accepted }: Delivery, secret: &str) -> Self {
+        let header = |name: &str| headers[name].to_str().unwrap();
+        let (id, time) = (header("webhook-id"), header("webhook-timestamp").parse().unwrap());
+        let signature =
+            standardwebhooks::Webhook::new(secret).unwrap().sign(id, time, body.as_bytes()).unwrap();
+        Self {
+            webhook_id: id.to_owned(),
+            is_signed: signature == header("webhook-signature"),
+            body,
+            was_accepted,
+        }
+    }
+}
+
+async fn drain(world: &World) {
+    let owed = "SELECT kind FROM outbox WHERE ready = 1 OR due_at IS NOT NULL LIMIT 1";
+    let start = Instant::now();
+    loop {
+        // First, because a pressed card is queued just after the press is acknowledged.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if world.site.database.texts(owed).await.is_empty() || start.elapsed() > DRAIN_TIME {
+            return;
+        }
+    }
+}
+
+fn is_open(card: &Message) -> bool {
+    card.buttons().iter().any(|button| ["approve", "reject", "review"].contains(&button.as_str()))
+}
+
+/// Presses each card that still has buttons, which is how the relay learns of a stray one.
+async fn cards(world: &World) -> Vec<Card> {
+    let recorded = "SELECT reference FROM outbox WHERE kind = 'card' AND reference IS NOT NULL";
+    let recorded = world.site.database.texts(recorded).await;
+    let known: HashSet<_> = recorded.iter().filter_map(|reference| reference.rsplit('/').next()).collect();
+    let messages = world.site.slack.messages();
+    for card in messages.iter().filter(|card| is_open(card)) {
+        card.press("reject", BYSTANDER).await;
+    }
+    drain(world).await;
+    let cards = messages.iter().map(|card| Card {
+        approval_id: card.approval_id.clone().unwrap_or_default(),
+        is_known: known.contains(card.ts.as_str()),
+        was_open: is_open(card),
+        is_open_after_a_press: is_open(card) && card.current().is_some_and(|now| is_open(&now)),
+    });
+    cards.collect()
+}

@@ -1,0 +1,225 @@
+//! One request's life, as its agent and its reviewers live it. They write down what they do and are told.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use rand::{RngExt, SeedableRng};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::Dice;
+use crate::harness::{Client, Reply};
+use crate::sandbox::Message;
+use crate::sandbox::people::{BYSTANDER, LEAD, ONCALL};
+use crate::world::{World, pause};
+
+/// A story that takes longer is reported as stuck.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Copy)]
+enum Act {
+    Approve(&'static str),
+    Reject(&'static str),
+    /// As `LEAD`, with a token.
+    ApproveOverApi,
+    Cancel,
+}
+use Act::{Approve, ApproveOverApi, Cancel, Reject};
+
+/// The request's tool and timeout, and scenes in order. The acts of one scene race each other.
+type Plot = (&'static str, &'static str, &'static [&'static [Act]]);
+
+const PLOTS: [Plot; 12] = [
+    ("refund", "1h", &[&[Approve(LEAD)]]),
+    ("refund", "1h", &[&[Approve(LEAD), Approve(LEAD), Approve(ONCALL)]]),
+    ("refund", "1h", &[&[Approve(LEAD), Reject(ONCALL)]]),
+    ("refund", "1h", &[&[Reject(ONCALL)], &[Approve(LEAD)]]),
+    ("refund", "1h", &[&[Approve(ONCALL), Cancel]]),
+    ("refund", "1h", &[&[ApproveOverApi, Reject(ONCALL)]]),
+    ("refund", "1h", &[&[Approve(BYSTANDER)], &[Cancel]]),
+    ("refund", "1s", &[&[Approve(LEAD)]]),
+    ("refund", "1s", &[]),
+    ("wire", "1h", &[&[Approve(LEAD), Approve(ONCALL)]]),
+    ("wire", "1h", &[&[Approve(LEAD), ApproveOverApi], &[Cancel]]),
+    ("read", "1h", &[]),
+];
+
+#[derive(Default)]
+pub struct Account {
+    pub task_id: String,
+    pub tool: &'static str,
+    pub presses: Vec<Press>,
+    /// The request as each successful call showed it.
+    pub told: Vec<Value>,
+    /// How many different attempts to consume it were told yes.
+    pub uses: usize,
+    pub repeats: usize,
+    /// Replies that no fault excuses.
+    pub surprises: Vec<String>,
+}
+
+pub struct Press {
+    pub person: &'static str,
+    pub verdict: &'static str,
+    pub during: Range<Instant>,
+    pub was_acknowledged: bool,
+}
+
+struct Story {
+    world: Arc<World>,
+    agent: Client,
+    dice: Mutex<Dice>,
+    account: Mutex<Account>,
+}
+
+pub async fn tell(world: Arc<World>, index: usize, dice: Dice) -> Account {
+    let (agent, receiver) = &world.agents[index % world.agents.len()];
+    let (agent, callback_url) = (agent.clone(), receiver.url.clone());
+    let story = Story { world, agent, dice: dice.into(), account: Mutex::default() };
+    let plot = PLOTS[story.dice().random_range(0..PLOTS.len())];
+    let (task_id, (tool, timeout, _)) = (format!("story-{index}"), plot);
+    let request = json!({
+        "tool": tool, "arguments": {"order": index}, "timeout": timeout,
+        "task_id": task_id, "callback_url": callback_url,
+    });
+    if tokio::time::timeout(PATIENCE, story.live(&task_id, &request, plot)).await.is_err() {
+        story.note(|account| account.surprises.push(format!("is stuck after {PATIENCE:?}")));
+    }
+    Account { task_id, tool, ..story.account.into_inner().unwrap() }
+}
+
+impl Story {
+    fn dice(&self) -> Dice {
+        self.dice.lock().unwrap().fork()
+    }
+
+    fn note(&self, write: impl FnOnce(&mut Account)) {
+        write(&mut self.account.lock().unwrap());
+    }
+
+    async fn live(&self, key: &str, request: &Value, (_, _, scenes): Plot) -> Option<()> {
+        let copies = if self.dice().random_ratio(1, 10) { 2 } else { 1 };
+        let creates = (0..copies).map(|_| self.call(&self.agent, Method::POST, "", Some(key), request));
+        let mut approval = join_all(creates).await.pop()??;
+        let id = approval["id"].as_str()?.to_owned();
+
+        // People press again when nothing came of it.
+        while approval["status"] == "pending" {
+            if let Some(card) = self.card(&id, scenes).await {
+                for scene in scenes {
+                    join_all(scene.iter().map(|&act| self.act(act, &approval, &card))).await;
+                }
+            }
+            approval =
+                self.call(&self.agent, Method::GET, &format!("/{id}?wait=2s"), None, &Value::Null).await?;
+        }
+
+        // Two workers try to use it, however it ended.
+        let path = format!("/{id}/consume");
+        let consume = async |key| self.call(&self.agent, Method::POST, &path, Some(key), &json!({})).await;
+        let (first, second) = tokio::join!(consume("worker-1"), consume("worker-2"));
+        self.note(|account| account.uses = first.iter().chain(&second).count());
+        Some(())
+    }
+
+    /// Gives up after a while, because a request that ends first may never get a card.
+    async fn card(&self, id: &str, scenes: &[&[Act]]) -> Option<Message> {
+        let mut dice = self.dice();
+        for _ in 0..if scenes.is_empty() { 0 } else { 40 } {
+            pause(&mut dice, 20..100).await;
+            let mut cards = self.world.site.slack.cards(id);
+            cards.retain(|card| card.buttons().iter().any(|button| button == "reject"));
+            if !cards.is_empty() {
+                return Some(cards.swap_remove(dice.random_range(0..cards.len())));
+            }
+        }
+        None
+    }
+
+    async fn act(&self, act: Act, approval: &Value, card: &Message) {
+        let path = |action| format!("/{}/{action}", approval["id"].as_str().unwrap());
+        match act {
+            Approve(person) => self.press(card, "approve", person).await,
+            Reject(person) => self.press(card, "reject", person).await,
+            Cancel => drop(self.call(&self.agent, Method::POST, &path("cancel"), None, &json!({})).await),
+            ApproveOverApi => {
+                let review = json!({"verdict": "approve", "fingerprint": approval["fingerprint"]});
+                let start = Instant::now();
+                let told =
+                    self.call(&self.world.reviewer, Method::POST, &path("reviews"), None, &review).await;
+                let (during, was_acknowledged) = (start..Instant::now(), told.is_some());
+                self.note(|account| {
+                    account.presses.push(Press { person: LEAD, verdict: "approve", during, was_acknowledged })
+                });
+            }
+        }
+    }
+
+    async fn press(&self, card: &Message, verdict: &'static str, person: &'static str) {
+        let mut dice = self.dice();
+        loop {
+            self.world.site.slack.set_relay_url(self.world.any_url(&mut dice));
+            let start = Instant::now();
+            let was_acknowledged = card.press(verdict, person).await.is_ok();
+            let during = start..Instant::now();
+            self.note(|account| account.presses.push(Press { person, verdict, during, was_acknowledged }));
+            if was_acknowledged {
+                return;
+            }
+            pause(&mut dice, 20..200).await;
+        }
+    }
+
+    /// Repeats the call, at either replica, until it is answered. `None` is a refusal.
+    async fn call(
+        &self,
+        client: &Client,
+        method: Method,
+        path: &str,
+        key: Option<&str>,
+        body: &Value,
+    ) -> Option<Value> {
+        let mut dice = self.dice();
+        loop {
+            let mut request = client
+                .at(self.world.any_url(&mut dice))
+                .request(method.clone(), &format!("/v1/approvals{path}"));
+            if let Some(key) = key {
+                request = request.header("Idempotency-Key", key);
+            }
+            if !body.is_null() {
+                request = request.json(body);
+            }
+            match Reply::try_to(request).await {
+                Err(_) | Ok(Reply { status: 503, .. }) => self.note(|account| account.repeats += 1),
+                Ok(Reply { status: 200 | 201, json, .. }) => {
+                    self.note(|account| account.told.push(essence(&json)));
+                    return Some(json);
+                }
+                Ok(Reply { status: 409, json, .. }) if json["error"]["code"] != "idempotency_conflict" => {
+                    return None;
+                }
+                Ok(Reply { status, text, .. }) => {
+                    self.note(|account| {
+                        account.surprises.push(format!("{method} {path} got {status} {text}"))
+                    });
+                    return None;
+                }
+            }
+            pause(&mut dice, 20..200).await;
+        }
+    }
+}
+
+/// What must never change once a client has seen it. The receipt covers who decided, and when.
+pub fn essence(approval: &Value) -> Value {
+    let reviews = approval["reviews"].as_array().into_iter().flatten();
+    json!({
+        "id": approval["id"], "number": approval["number"], "fingerprint": approval["fingerprint"],
+        "status": approval["status"], "receipt": approval["decision"]["receipt"],
+        "consumed_at": approval.get("consumed_at").unwrap_or(&approval["consumed"]["at"]),
+        "reviews": reviews.map(|review| json!([review["reviewer"]["id"], review["verdict"]])).collect::<Value>(),
+    })
+}

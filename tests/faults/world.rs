@@ -1,0 +1,112 @@
+//! The replicas, what surrounds them, and the ways in which each fails.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rand::RngExt;
+use tokio::sync::Mutex;
+
+use crate::harness::{Answer, Client, Cluster, Process, Receiver, Site};
+use crate::plant::Plant;
+use crate::{Database, Dice};
+
+pub const REPLICAS: usize = 2;
+const AGENTS: usize = 4;
+
+/// `check` holds the relay to these rules without reading them.
+const SETTINGS: &str = r##"
+limits = { creates_per_second = 100000 }
+rules = [
+    { name = "reads", tool = ["read"], decide = "approve" },
+    { name = "wires", tool = ["wire"], approvals = 2, channel = "#finance" },
+]
+"##;
+
+pub struct World {
+    replicas: Mutex<Vec<Process>>,
+    pub urls: Vec<String>,
+    pub agents: Vec<(Client, Receiver)>,
+    /// `LEAD`'s token.
+    pub reviewer: Client,
+    pub site: Site,
+    pub outages: Mutex<Vec<Range<Instant>>>,
+    cluster: Option<Cluster>,
+}
+
+pub async fn pause(dice: &mut Dice, millis: Range<u64>) {
+    tokio::time::sleep(Duration::from_millis(dice.random_range(millis))).await;
+}
+
+impl World {
+    pub async fn start(database: Database, plant: Option<Plant>) -> Self {
+        let settings = format!("{}\n{SETTINGS}", plant.map_or("", Plant::settings));
+        let (site, cluster) = match database {
+            Database::Sqlite => (Site::on_sqlite(&settings).await, None),
+            Database::Postgres => {
+                let cluster = Cluster::start().await;
+                (Site::on_cluster(&settings, &cluster).await, Some(cluster))
+            }
+        };
+        let replicas = futures_util::future::join_all((0..REPLICAS).map(|_| site.serve())).await;
+        let urls: Vec<_> = replicas.iter().map(|replica| replica.url.clone()).collect();
+        let mut agents = Vec::new();
+        for index in 0..AGENTS {
+            let agent = site.token(&urls[0], &format!("agent-{index}"), &[]).await;
+            let receiver = Receiver::start(&agent.webhook_secret).await;
+            agents.push((agent, receiver));
+        }
+        let reviewer =
+            site.token(&urls[0], "lead", &["--role", "reviewer", "--person", "lead@example.com"]).await;
+        Self { replicas: replicas.into(), urls, agents, reviewer, site, outages: Mutex::default(), cluster }
+    }
+
+    pub fn any_url(&self, dice: &mut Dice) -> &str {
+        &self.urls[dice.random_range(0..REPLICAS)]
+    }
+
+    pub async fn kill_and_restart(&self, index: usize) {
+        self.while_killed(index..index + 1, async {}).await;
+    }
+
+    pub async fn while_killed(&self, indexes: Range<usize>, work: impl Future<Output = ()>) {
+        let mut replicas = self.replicas.lock().await;
+        for replica in &mut replicas[indexes.clone()] {
+            let ended = replica.child.try_wait().unwrap();
+            assert!(ended.is_none(), "a replica ended by itself: {ended:?}");
+            replica.kill().await;
+        }
+        work.await;
+        for index in indexes {
+            replicas[index] = self.site.serve_at(self.urls[index].trim_start_matches("http://")).await;
+        }
+    }
+
+    /// SQLite has no server to crash.
+    pub async fn crash_database(&self, dice: &mut Dice) {
+        let Some(cluster) = &self.cluster else { return };
+        let start = Instant::now();
+        cluster.crash().await;
+        pause(dice, 0..1000).await;
+        cluster.resume().await;
+        self.outages.lock().await.push(start..Instant::now());
+    }
+
+    /// At any time, one receiver in the four may be failing.
+    pub async fn trouble_receivers(self: Arc<Self>, mut dice: Dice) {
+        let troubles =
+            [Answer::Status(500), Answer::Hang, Answer::WithHeader(429, "retry-after", "1".into())];
+        loop {
+            let (_, receiver) = &self.agents[dice.random_range(0..AGENTS)];
+            receiver.answer(troubles[dice.random_range(0..troubles.len())].clone());
+            pause(&mut dice, 100..600).await;
+            receiver.answer(Answer::Status(204));
+            pause(&mut dice, 100..600).await;
+        }
+    }
+
+    pub fn calm_down(&self) {
+        self.site.slack.mend_all();
+        self.agents.iter().for_each(|(_, receiver)| receiver.answer(Answer::Status(204)));
+    }
+}
