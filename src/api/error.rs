@@ -112,6 +112,7 @@ impl From<RelayError> for ApiError {
             }
             RelayError::TooFast(_) => with(StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
             RelayError::TooManyPending(_) => with(StatusCode::TOO_MANY_REQUESTS, "too_many_pending"),
+            RelayError::TooManyCalls => with(StatusCode::TOO_MANY_REQUESTS, "too_many_calls"),
             RelayError::TooManyWaiters(_) => with(StatusCode::TOO_MANY_REQUESTS, "too_many_waiters"),
             RelayError::Refused(refusal @ (Refusal::AlreadyEnded | Refusal::NotApproved), approval) => {
                 Self { message: format!("{message}: it is {}", keyword(&approval.status)), ..refusal.into() }

@@ -1,8 +1,7 @@
 //! The parts of a call that every dialect reads alike: its token, body, query and idempotency key.
 
 use std::ops::Deref;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, Path};
@@ -14,16 +13,21 @@ use super::{ApiError, App};
 use crate::approval::keyword;
 use crate::json::{Fields, Invalid, Json};
 use crate::principal::{Principal, Role};
-use crate::relay::RelayError;
+use crate::relay::{Effort, RelayError, Turn};
+use crate::server::BodyRefusal;
 
 pub const MAX_BODY: usize = 512 * 1024;
-const BODY_TIME: Duration = Duration::from_secs(10);
 const MAX_KEY: usize = 255;
 
-/// The holder of the call's bearer token.
-pub struct Caller(pub Arc<Principal>);
+/// The holder of the call's bearer token, with its turn.
+pub struct Caller(pub Arc<Principal>, Mutex<Option<Turn>>);
 
 impl Caller {
+    /// Before a long wait, which must not keep the token's other calls in line.
+    pub fn step_aside(&self) {
+        self.1.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
+
     pub fn require(&self, roles: &[Role]) -> Result<&Principal, ApiError> {
         if roles.contains(&self.role) {
             return Ok(self);
@@ -50,7 +54,9 @@ impl FromRequestParts<App> for Caller {
         let bearer = header.and_then(|header| header.split_once(' '));
         let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let (_, token) = bearer.ok_or(RelayError::Unauthorized)?;
-        Ok(Self(app.relay.authenticate(token.trim()).await?))
+        let principal = app.relay.authenticate(token.trim()).await?;
+        let turn = app.relay.take_turn(principal.id, Effort::OneRequest).await?;
+        Ok(Self(principal, Some(turn).into()))
     }
 }
 
@@ -66,25 +72,40 @@ impl<T: std::str::FromStr> FromRequestParts<App> for PathId<T> {
     }
 }
 
-/// Within the limits on size and time.
 pub async fn read_bytes(body: Body) -> Result<Vec<u8>, ApiError> {
-    let too_large = || ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "the body is over 512 KiB");
-    if body.size_hint().lower() > MAX_BODY as u64 {
+    read_up_to(MAX_BODY, body).await
+}
+
+/// The server sets the limits on time and memory.
+pub async fn read_up_to(limit: usize, body: Body) -> Result<Vec<u8>, ApiError> {
+    let too_large = || {
+        ApiError::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "too_large",
+            format!("the body is over {} KiB", limit >> 10),
+        )
+    };
+    if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
-    let read = async {
-        let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-        while let Some(chunk) = chunks.try_next().await.map_err(|_| Invalid::new("was cut short"))? {
-            if bytes.len() + chunk.len() > MAX_BODY {
-                return Err(too_large());
-            }
-            bytes.extend_from_slice(&chunk);
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    while let Some(chunk) = chunks.try_next().await.map_err(unreadable)? {
+        if bytes.len() + chunk.len() > limit {
+            return Err(too_large());
         }
-        Ok(bytes)
-    };
-    let too_slow =
-        |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "the body took over 10 seconds");
-    tokio::time::timeout(BODY_TIME, read).await.map_err(too_slow)?
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}
+
+fn unreadable(error: axum::Error) -> ApiError {
+    match anyhow::Error::new(error).root_cause().downcast_ref::<BodyRefusal>() {
+        Some(refusal) => {
+            let (status, code) = refusal.status_and_code();
+            ApiError::new(status, code, refusal)
+        }
+        None => Invalid::new("was cut short").into(),
+    }
 }
 
 /// No body counts as `{}`.

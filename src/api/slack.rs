@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use axum::body::{Bytes, to_bytes};
 use axum::extract::{FromRequest, Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -11,6 +10,8 @@ use axum::{Json, Router};
 use secrecy::SecretString;
 use serde_json::{Value, json};
 
+use super::ApiError;
+use super::extract::read_up_to;
 use crate::slack::payload::Callback;
 use crate::slack::{Inbound, signature};
 use crate::time::Timestamp;
@@ -33,7 +34,7 @@ pub fn routes(inbound: Inbound, signing_secret: Option<SecretString>) -> Router 
         .with_state(Door { inbound, signing_secret })
 }
 
-async fn interaction(State(door): State<Door>, body: Signed) -> Result<Response, Refused> {
+async fn interaction(State(door): State<Door>, body: Signed) -> Result<Response, ApiError> {
     let fields = body.form();
     if fields.contains_key("ssl_check") {
         return Ok(door.acknowledge(None).await);
@@ -46,7 +47,7 @@ async fn command(State(door): State<Door>, body: Signed) -> Response {
     door.acknowledge(Callback::command(&json!(body.form()))).await
 }
 
-async fn event(State(door): State<Door>, body: Signed) -> Result<Response, Refused> {
+async fn event(State(door): State<Door>, body: Signed) -> Result<Response, ApiError> {
     let payload = parse(&body.0)?;
     if payload["type"] == "url_verification" {
         return Ok(Json(json!({"challenge": payload["challenge"]})).into_response());
@@ -64,14 +65,13 @@ impl Door {
     }
 }
 
-fn parse(json: &[u8]) -> Result<Value, Refused> {
-    let problem =
-        || Refused(StatusCode::BAD_REQUEST, "invalid_request", "the payload is not JSON".to_owned());
+fn parse(json: &[u8]) -> Result<Value, ApiError> {
+    let problem = || ApiError::new(StatusCode::BAD_REQUEST, "invalid_request", "the payload is not JSON");
     serde_json::from_slice(json).map_err(|_| problem())
 }
 
 /// A body that Slack signed in the last five minutes.
-struct Signed(Bytes);
+struct Signed(Vec<u8>);
 
 impl Signed {
     fn form(&self) -> HashMap<String, String> {
@@ -80,11 +80,10 @@ impl Signed {
 }
 
 impl FromRequest<Door> for Signed {
-    type Rejection = Refused;
+    type Rejection = ApiError;
 
-    async fn from_request(request: Request, door: &Door) -> Result<Self, Refused> {
-        let unauthorized =
-            |message: &str| Refused(StatusCode::UNAUTHORIZED, "unauthorized", message.to_owned());
+    async fn from_request(request: Request, door: &Door) -> Result<Self, ApiError> {
+        let unauthorized = |message: &str| ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", message);
         let (head, body) = request.into_parts();
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
         let Some(secret) = &door.signing_secret else {
@@ -92,23 +91,11 @@ impl FromRequest<Door> for Signed {
         };
         let signed = header("x-slack-request-timestamp").zip(header("x-slack-signature"));
         let (timestamp, claimed) = signed.ok_or_else(|| unauthorized("the request is not signed"))?;
-        let body = to_bytes(body, MAX_BODY).await.map_err(|_| {
-            let message = format!("the body is cut short, or larger than {} MiB", MAX_BODY >> 20);
-            Refused(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
-        })?;
+        let body = read_up_to(MAX_BODY, body).await?;
         signature::verify(secret, timestamp, claimed, &body, Timestamp::now()).map_err(|error| {
             tracing::warn!(%error, "a callback was refused");
             unauthorized(&error.to_string())
         })?;
         Ok(Self(body))
-    }
-}
-
-struct Refused(StatusCode, &'static str, String);
-
-impl IntoResponse for Refused {
-    fn into_response(self) -> Response {
-        let Self(status, code, message) = self;
-        (status, Json(json!({"error": {"code": code, "message": message}}))).into_response()
     }
 }

@@ -26,6 +26,8 @@ pub enum RelayError {
     TooManyPending(u32),
     #[error("too many calls are waiting already ({0})")]
     TooManyWaiters(&'static str),
+    #[error("this call waited 10 seconds behind the token's others: make fewer at once")]
+    TooManyCalls,
     /// With the record as it stands, so that a door can say who decided.
     #[error("{0}")]
     Refused(Refusal, Box<Approval>),

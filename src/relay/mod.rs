@@ -18,6 +18,7 @@ mod rules;
 mod submit;
 mod timers;
 mod tokens;
+mod turns;
 mod verify;
 mod waiters;
 mod webhooks;
@@ -30,6 +31,7 @@ pub use self::instances::{InstanceChange, InstanceError, InstanceState, Receiver
 pub use self::progress::{Progress, WebhookProgress};
 pub use self::submit::{Submission, Submitted, check_reviewable, key_digest};
 pub use self::tokens::{Issued, NewToken, Rotation, SESSION_LIFE};
+pub use self::turns::{Effort, Turn};
 pub use self::webhooks::{Webhook, webhook_lane};
 use crate::approval::policy::Policy;
 use crate::approval::{Approval, Request};
@@ -52,6 +54,7 @@ struct Inner {
     provisioning: instances::Traffic,
     waiters: waiters::Waiters,
     meters: meters::Meters,
+    lines: Mutex<turns::Lines>,
     callers: Mutex<tokens::Callers>,
 }
 
@@ -79,6 +82,7 @@ impl Relay {
             provisioning: instances::Traffic::default(),
             waiters: waiters::Waiters::default(),
             meters: meters::Meters::default(),
+            lines: Mutex::default(),
             callers: Mutex::default(),
         })))
     }

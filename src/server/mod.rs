@@ -1,7 +1,9 @@
 //! The listening socket: TLS, the limit on connections, and an orderly stop.
 
+mod budget;
 mod connection;
 mod drain;
+mod metered;
 mod stall;
 #[cfg(test)]
 mod tests;
@@ -23,6 +25,8 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use self::budget::BodyRefusal;
+use self::budget::Budget;
 use crate::settings::Tls;
 
 /// The system lowers this to its own maximum.
@@ -40,6 +44,7 @@ pub struct Server {
     address: SocketAddr,
     tls: Option<TlsAcceptor>,
     connections: usize,
+    budget: Budget,
 }
 
 impl Server {
@@ -51,7 +56,13 @@ impl Server {
         let listener = listen_on(listen).with_context(|| {
             format!("cannot listen on {listen} (SIGNOFF_LISTEN or --listen chooses another address)")
         })?;
-        Ok(Self { address: listener.local_addr()?, listener, tls, connections: room_for(connections) })
+        Ok(Self {
+            address: listener.local_addr()?,
+            listener,
+            tls,
+            connections: room_for(connections),
+            budget: Budget::default(),
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -99,9 +110,10 @@ impl Server {
         router: &Router,
         shutdown: &CancellationToken,
     ) -> impl Future<Output = ()> + use<> {
-        let (tls, router, shutdown) = (self.tls.clone(), router.clone(), shutdown.clone());
+        let (tls, shutdown) = (self.tls.clone(), shutdown.clone());
+        let routes = connection::Routes { router: router.clone(), budget: self.budget.clone() };
         async move {
-            connection::serve(stream, tls, router, shutdown).await;
+            connection::serve(stream, tls, routes, shutdown).await;
             drop(place);
         }
     }

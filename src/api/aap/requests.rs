@@ -33,6 +33,7 @@ pub async fn read(State(app): State<App>, caller: Caller, PathId(id): PathId<Uui
     let wait = read_query(&uri, |query| query.optional("wait", Field::parsed::<Span>))?.unwrap_or_default();
     // Boxed, so that thousands of waiting calls do not each keep room for this step.
     let approval = Box::pin(app.made_in(Dialect::Aap, agent, id)).await?;
+    caller.step_aside();
     let approval = app.relay.wait(agent.id, approval, wait.min(LONGEST_WAIT).to_std()).await?;
     Ok(Json(Resource::of(&approval)).into_response())
 }

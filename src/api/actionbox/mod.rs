@@ -118,6 +118,7 @@ async fn read(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, 
     let patience = Duration::from_secs(seconds.min(LONGEST_WAIT_SECONDS).into());
     // Boxed, so that thousands of waiting calls do not each keep room for this step.
     let approval = Box::pin(app.made_in(Dialect::Actionbox, agent, id)).await?;
+    caller.step_aside();
     Ok(action(&app, &app.relay.wait(agent.id, approval, patience).await?))
 }
 

@@ -11,6 +11,7 @@ use crate::api::extract::{Caller, PathId, read_query};
 use crate::approval::Request;
 use crate::json::{Field, Invalid, Json};
 use crate::principal::Role;
+use crate::relay::Effort;
 use crate::store::{Filter, Locator};
 use crate::time::Span;
 
@@ -29,6 +30,7 @@ pub async fn one(
     let patience = read_query(&uri, |query| query.optional("wait", patience))?.unwrap_or_default();
     // Boxed, so that thousands of waiting calls do not each keep room for these steps.
     let approval = Box::pin(app.readable(reader, locator)).await?;
+    caller.step_aside();
     let approval = app.relay.wait(reader.id, approval, patience).await?;
     Box::pin(reply::one(&app, reader, approval)).await
 }
@@ -58,5 +60,7 @@ pub async fn list(State(app): State<App>, caller: Caller, uri: Uri) -> Reply {
             limit: query.optional("limit", limit)?.unwrap_or(USUAL_PAGE),
         })
     })?;
+    caller.step_aside();
+    let _turn = app.relay.take_turn(reader.id, Effort::Page).await?;
     reply::page(&app, reader, app.readable_page(reader, filter).await?).await
 }

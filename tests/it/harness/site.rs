@@ -86,8 +86,14 @@ impl Site {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_signoff"));
-        command.args(args).current_dir(&self.folder).env_clear().envs(&self.env);
+        self.command_through(&[], args)
+    }
+
+    /// `wrapper` is a program and its arguments, which goes on to run the binary.
+    pub fn command_through(&self, wrapper: &[&str], args: &[&str]) -> Command {
+        let words = [wrapper, &[env!("CARGO_BIN_EXE_signoff")], args].concat();
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).current_dir(&self.folder).env_clear().envs(&self.env);
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         command

@@ -1,8 +1,10 @@
 //! Running the relay in production.
 
 mod backup;
+mod floods;
 mod metrics;
 mod moving;
+mod outages;
 mod replicas;
 
 use crate::harness::Site;
