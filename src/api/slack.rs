@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use axum::body::{Bytes, to_bytes};
 use axum::extract::{FromRequest, Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -12,6 +11,7 @@ use secrecy::SecretString;
 use serde_json::{Value, json};
 
 use super::ApiError;
+use super::extract::read_up_to;
 use crate::slack::payload::Callback;
 use crate::slack::{Inbound, signature};
 use crate::time::Timestamp;
@@ -71,7 +71,7 @@ fn parse(json: &[u8]) -> Result<Value, ApiError> {
 }
 
 /// A body that Slack signed in the last five minutes.
-struct Signed(Bytes);
+struct Signed(Vec<u8>);
 
 impl Signed {
     fn form(&self) -> HashMap<String, String> {
@@ -91,10 +91,7 @@ impl FromRequest<Door> for Signed {
         };
         let signed = header("x-slack-request-timestamp").zip(header("x-slack-signature"));
         let (timestamp, claimed) = signed.ok_or_else(|| unauthorized("the request is not signed"))?;
-        let body = to_bytes(body, MAX_BODY).await.map_err(|_| {
-            let message = format!("the body is cut short, or larger than {} MiB", MAX_BODY >> 20);
-            ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
-        })?;
+        let body = read_up_to(MAX_BODY, body).await?;
         signature::verify(secret, timestamp, claimed, &body, Timestamp::now()).map_err(|error| {
             tracing::warn!(%error, "a callback was refused");
             unauthorized(&error.to_string())

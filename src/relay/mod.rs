@@ -7,15 +7,18 @@ mod commit;
 mod error;
 mod export;
 mod instances;
+mod meters;
 mod progress;
 mod rate;
 mod repost;
 mod reseal;
+mod restore;
 mod retention;
 mod rules;
 mod submit;
 mod timers;
 mod tokens;
+mod turns;
 mod verify;
 mod waiters;
 mod webhooks;
@@ -30,6 +33,7 @@ pub use self::instances::{InstanceChange, InstanceError, InstanceState, Receiver
 pub use self::progress::{Progress, WebhookProgress};
 pub use self::submit::{Submission, Submitted, check_reviewable, is_refused_repeat, key_digest};
 pub use self::tokens::{Issued, NewToken, Rotation, SESSION_LIFE};
+pub use self::turns::{Effort, Turn};
 pub use self::webhooks::{Webhook, webhook_lane};
 use crate::approval::policy::Policy;
 use crate::approval::{Approval, Request};
@@ -51,6 +55,8 @@ struct Inner {
     rates: Mutex<rate::Rates>,
     provisioning: instances::Traffic,
     waiters: waiters::Waiters,
+    meters: meters::Meters,
+    lines: Mutex<turns::Lines>,
     callers: Mutex<tokens::Callers>,
 }
 
@@ -77,6 +83,8 @@ impl Relay {
             rates: Mutex::default(),
             provisioning: instances::Traffic::default(),
             waiters: waiters::Waiters::default(),
+            meters: meters::Meters::default(),
+            lines: Mutex::default(),
             callers: Mutex::default(),
         })))
     }

@@ -13,6 +13,7 @@ mod console;
 mod dev;
 mod history;
 mod openapi;
+mod operations;
 mod questions;
 mod quorums;
 mod reminders;

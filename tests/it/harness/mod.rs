@@ -3,6 +3,7 @@
 
 mod browser;
 mod client;
+mod cluster;
 mod database;
 mod process;
 mod receiver;
@@ -17,6 +18,7 @@ use serde_json::{Value, json};
 
 pub use self::browser::{Browser, Page};
 pub use self::client::{Client, Reply};
+pub use self::cluster::Cluster;
 pub use self::database::{Database, on_postgres};
 pub use self::process::Process;
 pub use self::receiver::{Answer, Delivery, Receiver};
