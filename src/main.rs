@@ -23,11 +23,9 @@ mod webhook;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
-
 #[tokio::main]
 async fn main() -> ExitCode {
-    let cli = cli::Cli::parse();
+    let cli = cli::Cli::read();
     #[allow(deprecated, reason = "reqwest and sqlx take their TLS provider from here")]
     rustls::crypto::ring::default_provider().install_default().expect("nothing has installed one yet");
     cli.run().await.unwrap_or_else(|error| {

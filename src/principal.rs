@@ -53,7 +53,7 @@ pub enum Role {
     Provisioner,
 }
 
-/// A person as the chat platform described them when the token was made.
+/// A person as the chat platform last described them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {

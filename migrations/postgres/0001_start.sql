@@ -62,6 +62,7 @@ CREATE TABLE credentials (
 
 -- Cards, thread replies and webhooks. A row holds no content: that is rendered from the record when it is sent.
 -- It is `ready`, or waits until `due_at` (a retry, or the end of a lease), or has neither and rests.
+-- `seal` covers a card's `reference`, so that the relay edits no message but that request's card.
 CREATE TABLE outbox (
     approval_number BIGINT NOT NULL,
     kind            TEXT NOT NULL,
@@ -78,6 +79,7 @@ CREATE TABLE outbox (
     attempts        BIGINT NOT NULL DEFAULT 0,
     error           TEXT,
     reference       TEXT,
+    seal            TEXT,
     url             TEXT,
     PRIMARY KEY (approval_number, kind, place, copy)
 );
@@ -89,5 +91,6 @@ CREATE INDEX outbox_failing ON outbox (kind, approval_number) WHERE error IS NOT
 CREATE TABLE lanes (
     lane         TEXT COLLATE "C" PRIMARY KEY,
     booked_until BIGINT NOT NULL,
+    paused_until BIGINT,
     last_agent   TEXT NOT NULL
 );

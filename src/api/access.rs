@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{ApiError, App};
-use crate::approval::{Approval, Candidate, Refusal};
-use crate::principal::{Principal, Role};
+use crate::approval::{Approval, Candidate, Refusal, Standing};
+use crate::principal::{Principal, Profile, Role};
 use crate::relay::RelayError;
 use crate::store::{Filter, Locator, Page};
 
@@ -21,7 +21,17 @@ impl App {
         let profile = reviewer.profile.as_ref().filter(|_| reviewer.role == Role::Reviewer);
         let profile = profile.ok_or(Refusal::NotReviewer)?;
         let selectors: HashSet<_> = approvals.iter().flat_map(Approval::selectors).cloned().collect();
-        Ok(self.slack.refresh(&profile.person, profile.standing, &Vec::from_iter(selectors)).await)
+        let candidate =
+            self.slack.refresh(&profile.person, profile.standing, &Vec::from_iter(selectors)).await;
+        // An outage must not bring back someone who has left, nor may another replica's older cache.
+        let seen = Profile { person: candidate.person.clone(), standing: candidate.standing };
+        if seen != *profile
+            && profile.standing != Standing::Deactivated
+            && let Err(error) = self.relay.remember_profile(reviewer.id, seen).await
+        {
+            tracing::error!(%error, token = reviewer.name, "a change to a reviewer's account cannot be stored");
+        }
+        Ok(candidate)
     }
 
     /// What the reader may not see does not exist.

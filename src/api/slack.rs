@@ -14,7 +14,6 @@ use super::ApiError;
 use super::extract::read_up_to;
 use crate::slack::payload::Callback;
 use crate::slack::{Inbound, signature};
-use crate::time::Timestamp;
 
 /// A submission repeats its view, of up to 250 kB, and escaping for JSON and a form can multiply that.
 const MAX_BODY: usize = 2 << 20;
@@ -92,7 +91,7 @@ impl FromRequest<Door> for Signed {
         let signed = header("x-slack-request-timestamp").zip(header("x-slack-signature"));
         let (timestamp, claimed) = signed.ok_or_else(|| unauthorized("the request is not signed"))?;
         let body = read_up_to(MAX_BODY, body).await?;
-        signature::verify(secret, timestamp, claimed, &body, Timestamp::now()).map_err(|error| {
+        signature::verify(secret, timestamp, claimed, &body, door.inbound.now()).map_err(|error| {
             tracing::warn!(%error, "a callback was refused");
             unauthorized(&error.to_string())
         })?;

@@ -67,6 +67,11 @@ impl Candidate {
 
     /// `requested_by` is free text, so an id or an address counts wherever it stands in it.
     fn is_named_in(&self, requested_by: &str) -> Match {
+        let text = requested_by.to_lowercase();
+        let mut own_names = [&self.person.id].into_iter().chain(&self.person.email);
+        if own_names.any(|name| stands_alone_in(&text, &name.to_lowercase())) {
+            return Match::Yes;
+        }
         let words = requested_by.split(|c: char| c.is_whitespace() || "<>()[],;:|\"".contains(c));
         let names = |word: &str| match word.trim_matches(|c: char| !c.is_alphanumeric() && c != '_').parse() {
             Ok(Selector::Id(id)) => id.eq_ignore_ascii_case(&self.person.id).into(),
@@ -79,6 +84,16 @@ impl Candidate {
         };
         words.map(names).max().unwrap_or(Match::No)
     }
+}
+
+/// Whether `name` is in `text` other than as a part of a longer name or address.
+fn stands_alone_in(text: &str, name: &str) -> bool {
+    text.match_indices(name).any(|(start, _)| {
+        let (before, after) = (&text[..start], &text[start + name.len()..]);
+        let goes_on = |rest: &str| rest.starts_with(char::is_alphanumeric);
+        let is_tail = before.trim_end_matches(['.', '-', '_', '+']).ends_with(char::is_alphanumeric);
+        !(is_tail || goes_on(after.trim_start_matches(['.', '-', '@'])))
+    })
 }
 
 impl Approval {

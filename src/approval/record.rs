@@ -202,6 +202,12 @@ impl Approval {
         words.as_ref()?.text()
     }
 
+    /// When the agent acted on the approval, as far as it has said.
+    pub fn ran_at(&self) -> Option<Timestamp> {
+        let reported = self.outcome.as_ref().filter(|_| self.status == Status::Approved);
+        self.consumed.as_ref().map(|once| once.at).or(reported.map(|outcome| outcome.at))
+    }
+
     pub fn approvers(&self) -> impl Iterator<Item = &Review> {
         self.reviews.iter().filter(|review| review.verdict == Verdict::Approve)
     }

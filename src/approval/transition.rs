@@ -321,14 +321,20 @@ impl Approval {
         }
     }
 
+    /// Whether it was approved, and is now too old or was voided.
+    pub fn has_lapsed(&self, now: Timestamp) -> bool {
+        let valid_until = self.decision.as_ref().and_then(|decision| decision.valid_until);
+        self.status == Status::Approved
+            && (self.voided_at.is_some() || valid_until.is_none_or(|until| now >= until))
+    }
+
     /// Whether the approval could be consumed now.
     pub fn check_usable(&self, now: Timestamp) -> Result<(), Refusal> {
-        let valid_until = self.decision.as_ref().and_then(|decision| decision.valid_until);
         if self.status != Status::Approved {
             Err(Refusal::NotApproved)
         } else if self.consumed.is_some() {
             Err(Refusal::AlreadyConsumed)
-        } else if self.voided_at.is_some() || valid_until.is_none_or(|until| now >= until) {
+        } else if self.has_lapsed(now) {
             Err(Refusal::ApprovalExpired)
         } else {
             Ok(())

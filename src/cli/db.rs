@@ -63,7 +63,11 @@ async fn restored(config: Option<&Path>) -> Result<()> {
 
 async fn copy(config: Option<&Path>, to: SecretString) -> Result<()> {
     let mut settings = Settings::load(config)?;
-    let head = with_relay(&settings, Missing::Fail, async |relay| relay.store().move_to(&to).await).await?;
+    let moved = with_relay(&settings, Missing::Fail, async |relay| {
+        relay.verify(Vec::new(), Gauge::default()).await.context("nothing was copied")?;
+        relay.store().move_to(&to).await
+    });
+    let head = moved.await?;
 
     let key_file = settings.secret_key.is_none().then(|| settings.data_dir.join(keys::file::NAME));
     if let Some(file) = &key_file {

@@ -27,6 +27,7 @@ mod webhooks;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::{env, process};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -95,6 +96,20 @@ enum Command {
 }
 
 impl Cli {
+    pub fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|error| {
+            // To a script, 0 from `ask` means approved, and its title can be `--help`.
+            let command = env::args_os().find(|word| word == "ask" || word == "help");
+            let has_token =
+                ["SIGNOFF_TOKEN", "SIGNOFF_TOKEN_FILE"].iter().any(|name| env::var_os(name).is_some());
+            if has_token && command.is_some_and(|word| word == "ask") {
+                error.print().ok();
+                process::exit(2);
+            }
+            error.exit()
+        })
+    }
+
     pub async fn run(self) -> Result<ExitCode> {
         // `ask` logs nothing, and a failure here would exit with its code for "rejected".
         if !matches!(self.command, Command::Ask(_)) {

@@ -79,7 +79,9 @@ async fn attempt(delivery: &Delivery, claim: Claim) -> Record {
             Settlement::Sent { reference: entry.address.place.clone(), url: None, shown }
         }
         Err(failure) => {
+            // Slack limits only posts by channel.
             if let Retry::After(pause) = failure.retry
+                && (entry.reference.is_none() || entry.address.parcel == Parcel::Checkpoint)
                 && !is_webhook_lane(&entry.lane)
             {
                 lane_pause = Some((pause, delivery.pace()));

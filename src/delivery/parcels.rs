@@ -34,6 +34,9 @@ impl Delivery {
         Ok(match (entry.address.parcel, &entry.reference) {
             (Parcel::Webhook, _) => sent(self.send_webhook(approval).await?),
             (Parcel::Card, Some(reference)) => {
+                entry.check_card(self.relay.store().keys()).map_err(|problem| {
+                    Failure::new(format!("the card's reference {problem}"), Retry::Never)
+                })?;
                 // A stray copy is adopted whether or not it is behind.
                 if shown > AS_CREATED {
                     slack.update_card(reference, approval).await?;

@@ -11,6 +11,8 @@ use super::{Invalid, Json};
 const MAX_DEPTH: usize = 64;
 /// Leaves room for the records and envelopes that we wrap around a sender's JSON.
 const MAX_STORED_DEPTH: usize = MAX_DEPTH + 16;
+/// serde_json cannot read an object that begins with such a key, and sorting or unescaping can put one first.
+const RESERVED_KEYS: &str = "$serde_json::private::";
 
 pub fn untrusted(bytes: &[u8]) -> Result<Json, Invalid> {
     // Windows tools put a byte-order mark before UTF-8.
@@ -48,6 +50,9 @@ fn read_object(text: &str, levels_left: usize) -> Result<Json, Invalid> {
     let mut seen = HashSet::with_capacity(entries.len());
     if let Some((key, _)) = entries.iter().find(|(key, _)| !seen.insert(key)) {
         return Err(Invalid::new("is given twice").under(key));
+    }
+    if let Some((key, _)) = entries.iter().find(|(key, _)| key.starts_with(RESERVED_KEYS)) {
+        return Err(Invalid::new("is a reserved key").under(key));
     }
     let read_entry = |(key, value): (String, &RawValue)| match read(value, levels_left) {
         Ok(value) => Ok((key, value)),

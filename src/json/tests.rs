@@ -68,7 +68,12 @@ fn nesting_stops_at_64() {
 }
 
 #[test]
-fn serde_jsons_private_key_is_an_ordinary_key() {
-    let text = r#"{"$serde_json::private::RawValue":"1"}"#;
-    assert_eq!(Json::parse(text.as_bytes()).unwrap().compact(), text);
+fn a_key_that_could_not_be_read_back_is_refused_wherever_it_stands() {
+    for text in [
+        r#"{"$serde_json::private::RawValue":"1"}"#,
+        r#"{"a":1,"$serde_json::private::RawValue":"1"}"#,
+        r#"[{"\u0024serde_json::private::RawValue":"1"}]"#,
+    ] {
+        assert!(Json::parse(text.as_bytes()).is_err(), "{text}");
+    }
 }

@@ -37,6 +37,7 @@ pub enum Purpose {
     Token,
     Content,
     Call,
+    Card,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -57,6 +58,7 @@ impl Purpose {
             Self::Token => "token\n",
             Self::Content => "content\n",
             Self::Call => "call\n",
+            Self::Card => "card\n",
         }
     }
 }

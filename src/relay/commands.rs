@@ -5,6 +5,7 @@ use uuid::Uuid;
 
 use super::commit::commit;
 use super::submit::key_digest;
+use super::tokens::Pass;
 use super::{Relay, RelayError, Result};
 use crate::approval::{Approval, Ballot, Command, DecidedBy, Dialect, Person, Refusal, Report, Verdict, Via};
 use crate::history::Event;
@@ -17,12 +18,24 @@ struct Order {
     agent: Option<Uuid>,
     /// The request must be one that this dialect can describe.
     dialect: Option<Dialect>,
+    pass: Option<Pass>,
     command: Command,
 }
 
 impl Order {
     fn new(locator: Locator, command: Command) -> Self {
-        Self { locator, agent: None, dialect: None, command }
+        Self { locator, agent: None, dialect: None, pass: None, command }
+    }
+
+    fn of_agent(agent: &Principal, id: Uuid, command: Command) -> Self {
+        Self { agent: Some(agent.id), pass: Some(Pass::of(agent)), ..Self::new(Locator::Id(id), command) }
+    }
+
+    fn could_be_a_yes(&self) -> bool {
+        match &self.command {
+            Command::Review(ballot) => ballot.verdict != Verdict::Reject,
+            command => matches!(command, Command::Consume { .. }),
+        }
     }
 
     fn may_touch(&self, approval: &Approval) -> bool {
@@ -35,7 +48,16 @@ impl Relay {
     /// Counts a review, or records why not. One that has not reached the writer by `start_by` is dropped,
     /// with `StoreError::Late`.
     pub async fn review(&self, id: Uuid, ballot: Ballot, start_by: Option<Instant>) -> Result<Approval> {
+        self.count_review(Order::new(Locator::Id(id), Command::Review(ballot.into())), start_by).await
+    }
+
+    /// As [`Self::review`], for the holder of a reviewer's token.
+    pub async fn review_as(&self, holder: &Principal, id: Uuid, ballot: Ballot) -> Result<Approval> {
         let order = Order::new(Locator::Id(id), Command::Review(ballot.into()));
+        self.count_review(Order { pass: Some(Pass::of(holder)), ..order }, None).await
+    }
+
+    async fn count_review(&self, order: Order, start_by: Option<Instant>) -> Result<Approval> {
         let result = self.carry_out(order, start_by).await;
         self.meters().count_review(&result);
         result
@@ -103,19 +125,25 @@ impl Relay {
         id: Uuid,
         command: Command,
     ) -> Result<Approval> {
-        let order =
-            Order { locator: Locator::Id(id), agent: Some(agent.id), dialect: Some(dialect), command };
-        self.carry_out(order, None).await
+        self.carry_out(Order { dialect: Some(dialect), ..Order::of_agent(agent, id, command) }, None).await
     }
 
     async fn as_agent(&self, agent: &Principal, id: Uuid, command: Command) -> Result<Approval> {
-        self.carry_out(Order { agent: Some(agent.id), ..Order::new(Locator::Id(id), command) }, None).await
+        self.carry_out(Order::of_agent(agent, id, command), None).await
     }
 
     async fn carry_out(&self, order: Order, start_by: Option<Instant>) -> Result<Approval> {
         let haste = Haste { start_by, ..Haste::default() };
         let done = self.store().write_with(haste, order, |batch, order| {
             Box::pin(async move {
+                if let Some(pass) = &order.pass
+                    && !pass.still_holds(batch).await?
+                {
+                    return Ok(Err(RelayError::Unauthorized));
+                }
+                if let (true, Err(error)) = (order.could_be_a_yes(), batch.check_clock()) {
+                    return Ok(Err(error.into()));
+                }
                 match batch.approval(order.locator).await? {
                     Some(approval) if order.may_touch(&approval) => {
                         apply(batch, approval, &order.command).await

@@ -49,6 +49,7 @@ pub(super) async fn commit(batch: &mut Batch, approval: &mut Approval, changes: 
 fn remember_call(batch: &mut Batch, approval: &Approval, change: Change) {
     let prefix = match change {
         Change::Consumed => RAN,
+        Change::Reported if approval.consumed.is_none() && approval.ran_at().is_some() => RAN,
         Change::Ended if approval.status == Status::Rejected && approval.deciding_review().is_some() => {
             REJECTED
         }

@@ -20,6 +20,8 @@ pub enum RelayError {
     QuestionNeedsQuorum(String),
     #[error("this Idempotency-Key was used for other content, by request {0}")]
     IdempotencyConflict(Uuid),
+    #[error("action {0} is open with this dedupe_key and other content: cancel it")]
+    DedupeConflict(Uuid),
     #[error("this agent creates more than {0} requests a second (limits.creates_per_second)")]
     TooFast(u32),
     #[error("this agent already has {0} requests pending (limits.pending_per_agent)")]

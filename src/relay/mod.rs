@@ -34,7 +34,8 @@ pub use self::progress::{Progress, WebhookProgress};
 pub use self::submit::{Submission, Submitted, check_reviewable, is_refused_repeat, key_digest};
 pub use self::tokens::{Issued, NewToken, Rotation, SESSION_LIFE};
 pub use self::turns::{Effort, Turn};
-pub use self::webhooks::{Webhook, webhook_lane};
+#[cfg(test)]
+pub use self::webhooks::webhook_lane;
 use crate::approval::policy::Policy;
 use crate::approval::{Approval, Request};
 use crate::settings::{Limits, Settings};

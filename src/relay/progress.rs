@@ -1,5 +1,7 @@
 //! How a request's cards and webhook stand, so that it shows why it waits.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 use super::{Relay, Result};
@@ -7,6 +9,7 @@ use crate::approval::Approval;
 use crate::approval::policy::DIRECT_MESSAGES;
 use crate::principal::Principal;
 use crate::store::{Entry, Parcel};
+use crate::time::Timestamp;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Progress {
@@ -41,7 +44,7 @@ impl Progress {
 }
 
 impl CardProgress {
-    fn of(entry: &Entry, platform: &'static str) -> Option<Self> {
+    fn of(entry: &Entry, platform: &'static str, paused: &HashMap<String, Timestamp>) -> Option<Self> {
         let address = &entry.address;
         let (place, is_posted) = match address.parcel {
             Parcel::Card if address.copy.is_empty() => (address.place.as_str(), entry.reference.is_some()),
@@ -54,7 +57,9 @@ impl CardProgress {
             None if entry.is_owed => "queued",
             None => return None,
         };
-        let (url, error) = (entry.url.clone(), entry.error.clone());
+        let pause = paused.get(&entry.lane).filter(|_| state == "queued");
+        let pause = pause.map(|until| format!("posts to this place are rate-limited until {until}"));
+        let (url, error) = (entry.url.clone(), entry.error.clone().or(pause));
         Some(Self { platform, place: place.to_owned(), state, url, error })
     }
 }
@@ -90,12 +95,17 @@ impl Relay {
     ) -> Result<Vec<Progress>> {
         let numbers: Vec<i64> = approvals.iter().map(|approval| approval.number).collect();
         let outbox = self.store().outbox_of(&numbers).await?;
+        let is_queued = |entry: &Entry| {
+            entry.address.parcel == Parcel::Card && entry.is_owed && entry.reference.is_none()
+        };
+        let paused =
+            if outbox.iter().any(is_queued) { self.store().paused_lanes().await? } else { HashMap::new() };
         let of = |approval: &Approval| {
             let entries = || outbox.iter().filter(|entry| entry.address.number == approval.number);
             let sent = entries().find(|entry| entry.address.parcel == Parcel::Webhook);
             let expected = || WebhookProgress::expected(approval, reader).filter(|_| approval.is_pending());
             Progress {
-                cards: entries().filter_map(|entry| CardProgress::of(entry, platform)).collect(),
+                cards: entries().filter_map(|entry| CardProgress::of(entry, platform, &paused)).collect(),
                 webhook: sent.map(WebhookProgress::of).or_else(expected),
             }
         };

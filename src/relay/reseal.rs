@@ -64,6 +64,7 @@ async fn reseal_requests(batch: &mut Batch, numbers: &RangeInclusive<i64>) -> st
         encrypt_anew(batch.keys(), approval.id, approval.callback.iter_mut())?;
         batch.update_approval(approval).await?;
     }
+    batch.reseal_cards(numbers).await?;
     Ok(approvals.len() as u64)
 }
 

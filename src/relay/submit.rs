@@ -9,7 +9,7 @@ use crate::approval::{Approval, Dialect, Earlier, Opening, Request, sha256};
 use crate::json::{Invalid, Json};
 use crate::keys::{Keyring, Purpose};
 use crate::principal::Principal;
-use crate::store::{self, Batch, Haste, StoreError};
+use crate::store::{self, Batch, Haste, Locator, StoreError};
 use crate::time::Span;
 
 /// Prefixes that file a call's digest under its latest use, and its latest rejection by a person.
@@ -81,7 +81,10 @@ impl Relay {
             || format!("{}\n{canonical}\n{}", agent.id, callback_url.as_deref().unwrap_or_default());
         let content_digests = key.iter().flat_map(|_| keys.all_seals(Purpose::Content, &content())).collect();
         let call_digests = request.tool.iter().flat_map(|tool| {
-            let call = Json::of(&(agent.id, &request.server, tool, &request.arguments));
+            // With no arguments, only the words tell one call from another.
+            let has_arguments = request.arguments.is_some() || request.dialect == Dialect::Aap;
+            let words = (!has_arguments).then_some((&request.title, &request.description, &request.context));
+            let call = Json::of(&(agent.id, &request.server, tool, &request.arguments, words));
             keys.all_seals(Purpose::Call, &call.canonical())
         });
         let call_digests = call_digests.collect();
@@ -150,6 +153,24 @@ impl Draft {
         Ok(None)
     }
 
+    /// The open action with the same `dedupe_key`. An ended one never counts, or its yes would last for ever.
+    async fn open_twin(&self, batch: &mut Batch) -> store::Result<Option<Approval>> {
+        let Opening { request, agent, .. } = &self.opening;
+        let (Dialect::Actionbox, Some(task_id)) = (request.dialect, &request.task_id) else {
+            return Ok(None);
+        };
+        for number in batch.pending_for_task(agent.id, task_id).await? {
+            if let Some(twin) = batch.approval(Locator::Number(number)).await?
+                && twin.agent.id == agent.id
+                && twin.is_pending()
+                && twin.can_be_told_in(Dialect::Actionbox)
+            {
+                return Ok(Some(twin));
+            }
+        }
+        Ok(None)
+    }
+
     fn repeat_of(&self, first: Approval, keys: &Keyring) -> Result<Submitted> {
         // Once the key that made the digest is retired, the content itself has to answer.
         let url = |id, callback: &Option<String>| callback.as_ref().map(|url| keys.decrypt(id, url));
@@ -179,6 +200,13 @@ async fn take(batch: &mut Batch, draft: &Draft) -> store::Result<Result<Submitte
     {
         return Ok(draft.repeat_of(first, batch.keys()));
     }
+    if let Some(twin) = draft.open_twin(batch).await? {
+        return Ok(if twin.request.canonical() == draft.opening.request.canonical() {
+            Ok(Submitted { approval: twin, is_new: false })
+        } else {
+            Err(RelayError::DedupeConflict(twin.id))
+        });
+    }
     if let Some(objection) = &draft.objection {
         return Ok(Err(objection.clone()));
     }
@@ -204,7 +232,7 @@ async fn take(batch: &mut Batch, draft: &Draft) -> store::Result<Result<Submitte
     approval.content_digest = draft.content_digests.first().cloned();
     approval.call_digest = draft.call_digests.first().cloned();
     let ran = draft.same_call(batch, RAN).await?;
-    approval.ran_before = ran.and_then(|ran| Some(Earlier { number: ran.number, at: ran.consumed?.at }));
+    approval.ran_before = ran.and_then(|ran| Some(Earlier { number: ran.number, at: ran.ran_at()? }));
     commit(batch, &mut approval, &changes).await?;
     if let Some(key) = &draft.request_key {
         batch.file_under(key.clone(), approval.number);

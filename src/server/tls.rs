@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
@@ -20,7 +21,9 @@ pub async fn acceptor(files: &Tls) -> Result<TlsAcceptor> {
     let key = PrivateKeyDer::from_pem_slice(&read("tls.key", &files.key).await?)
         .ok()
         .with_context(|| format!("tls.key: {} holds no unencrypted PEM key", files.key.display()))?;
-    let mut config = ServerConfig::builder()
+    let provider = CryptoProvider::get_default().expect("`main` installs one");
+    let mut config = ServerConfig::builder_with_provider(provider.clone())
+        .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)
         .context("tls.key must be the key of the first certificate in tls.cert")?;

@@ -33,7 +33,6 @@ pub use self::people::names_group;
 pub use self::recipients::MAX_DIRECT_MESSAGES;
 pub use self::web::ErrorCount;
 use self::web::WebApi;
-use crate::approval::{Person, Standing};
 
 /// One installation of the app. Clones share its connections and caches.
 #[derive(Clone)]
@@ -43,9 +42,8 @@ struct Inner {
     api: Arc<WebApi>,
     directory: Directory,
     public_url: Option<Url>,
-    refresh_failed_at: Mutex<Option<Instant>>,
-    /// What Slack last said of each person who holds a token.
-    last_seen: Mutex<HashMap<String, (Person, Standing)>>,
+    /// By the id of a person who holds a token.
+    refresh_failed_at: Mutex<HashMap<String, Instant>>,
 }
 
 impl Slack {
@@ -57,7 +55,6 @@ impl Slack {
             api,
             public_url: public_url.cloned(),
             refresh_failed_at: Mutex::default(),
-            last_seen: Mutex::default(),
         })))
     }
 

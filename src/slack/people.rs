@@ -52,34 +52,31 @@ impl Slack {
     pub(super) async fn account(&self, who: &Selector) -> Result<Option<(Person, Standing)>, ApiError> {
         let directory = &self.0.directory;
         let (home, profile) = join(directory.installation(), directory.profile(who)).await;
-        let (home, profile) = (home?, profile?);
-        Ok(profile
-            .as_ref()
-            .as_ref()
-            .map(|profile| (profile.person(None), profile.standing(Some(&home), None))))
+        let profile = profile?;
+        let Some(profile) = profile.as_ref() else { return Ok(None) };
+        let standing = match profile.standing(None, None) {
+            barred @ (Standing::Deactivated | Standing::Bot) => barred,
+            _ => profile.standing(Some(&*home?), None),
+        };
+        Ok(Some((profile.person(None), standing)))
     }
 
-    /// Someone who holds a token. While Slack cannot be asked, they are who they were when it was made.
+    /// Someone who holds a token. While Slack cannot be asked, they stay as they are known.
     pub async fn refresh(&self, known: &Person, standing: Standing, selectors: &[Selector]) -> Candidate {
         let now = Instant::now();
-        let is_resting = lock(&self.0.refresh_failed_at).is_some_and(|at| now < at + REFRESH_REST);
+        let is_resting =
+            lock(&self.0.refresh_failed_at).get(&known.id).is_some_and(|&at| now < at + REFRESH_REST);
         let deadline = if is_resting { now } else { now + REFRESH_BUDGET };
         let who = Selector::Id(known.id.clone());
         let (account, groups) =
             join(by(deadline, self.account(&who)), self.memberships(&known.id, selectors, deadline)).await;
+        if account.is_none() && !is_resting {
+            lock(&self.0.refresh_failed_at).insert(known.id.clone(), Instant::now());
+        }
         let (person, standing) = match account {
-            Some(found) => {
-                let found = found.unwrap_or_else(|| (known.clone(), Standing::Deactivated));
-                lock(&self.0.last_seen).insert(known.id.clone(), found.clone());
-                found
-            }
-            None => {
-                if !is_resting {
-                    *lock(&self.0.refresh_failed_at) = Some(Instant::now());
-                }
-                // An outage must not bring back someone who has since left, or an address that they lost.
-                lock(&self.0.last_seen).get(&known.id).cloned().unwrap_or_else(|| (known.clone(), standing))
-            }
+            Some(Some(found)) => found,
+            Some(None) => (known.clone(), Standing::Deactivated),
+            None => (known.clone(), standing),
         };
         Candidate { person, standing, groups }
     }

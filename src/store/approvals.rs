@@ -192,12 +192,22 @@ impl Batch {
         row.map(|row| open(self.keys(), &row, locator)).transpose()
     }
 
-    /// The numbers of some of an agent's pending requests.
-    pub async fn pending_of(&mut self, agent: Uuid, limit: i64) -> Result<Vec<i64>> {
+    /// The numbers of an agent's first pending requests above `after`.
+    pub async fn pending_of(&mut self, agent: Uuid, after: i64, limit: i64) -> Result<Vec<i64>> {
         let query = sqlx::query_scalar(
-            "SELECT number FROM approvals WHERE agent_id = $1 AND status = 'pending' ORDER BY number LIMIT $2",
+            "SELECT number FROM approvals WHERE agent_id = $1 AND status = 'pending' AND number > $2 \
+             ORDER BY number LIMIT $3",
         );
-        Ok(query.bind(agent.to_string()).bind(limit).fetch_all(self.sql().await?).await?)
+        Ok(query.bind(agent.to_string()).bind(after).bind(limit).fetch_all(self.sql().await?).await?)
+    }
+
+    /// The numbers of an agent's newest pending requests for one task.
+    pub async fn pending_for_task(&mut self, agent: Uuid, task_id: &str) -> Result<Vec<i64>> {
+        let query = sqlx::query_scalar(
+            "SELECT number FROM approvals WHERE task_id = $1 AND agent_id = $2 AND status = 'pending' \
+             ORDER BY number DESC LIMIT 20",
+        );
+        Ok(query.bind(task_id).bind(agent.to_string()).fetch_all(self.sql().await?).await?)
     }
 
     pub fn insert_approval(&mut self, approval: &Approval) {

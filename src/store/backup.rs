@@ -8,10 +8,10 @@ use futures_util::TryStreamExt;
 use sqlx::{AnyConnection, ConnectOptions, Connection, Row};
 
 use super::dialect::Dialect;
-use super::{Batch, Locator, Result, Store, approvals, events, open};
+use super::{Batch, Locator, Result, Store, StoreError, approvals, events, open};
 use crate::approval::Approval;
 use crate::history::{Head, Standing};
-use crate::keys::Keyring;
+use crate::keys::{KeyError, Keyring};
 use crate::time::Timestamp;
 
 impl Store {
@@ -90,10 +90,13 @@ impl Batch {
         let mut rows = query.bind(after).bind(through).fetch(self.sql().await?);
         while let Some(row) = rows.try_next().await? {
             let number = row.try_get(2)?;
-            // One that cannot be read can be neither approved nor used.
             match approvals::open(&shared.keys, &row, Locator::Number(number)) {
                 Ok(approval) => numbers.extend(wanted(&approval, now).then_some(number)),
-                Err(error) => tracing::error!(%error, "a request is passed over"),
+                // It can be neither approved nor used. One that only lacks its key could be, later.
+                Err(error @ StoreError::Untrusted { problem: KeyError::Forged, .. }) => {
+                    tracing::error!(%error, "a request is passed over");
+                }
+                Err(error) => return Err(error),
             }
         }
         Ok(numbers)

@@ -13,7 +13,9 @@ use super::principals::Account;
 use super::{Result, Shared, StoreError, approvals, events, outbox, rows};
 use crate::history::{Head, Kind, Link, Standing};
 use crate::keys::Keyring;
-use crate::time::Timestamp;
+use crate::time::{Span, Timestamp};
+
+const TOLERATED_LAG: Span = Span::seconds(10);
 
 pub struct Batch {
     pub(super) shared: Arc<Shared>,
@@ -21,6 +23,8 @@ pub struct Batch {
     pub(super) connection: AnyConnection,
     /// The same for every command in the batch, and never before an earlier batch's.
     pub now: Timestamp,
+    /// The database's own time, which can step back.
+    clock: Timestamp,
     /// Stored with the batch's events, if it has any.
     pub head: Head,
     pub(super) held: Held,
@@ -48,11 +52,12 @@ impl Batch {
             return Err(StoreError::Moved);
         }
         let now = head.at.max(clock);
-        shared.clock_offset.store((now - Timestamp::now()).0, Ordering::Relaxed);
+        shared.clock_offset.store((clock - Timestamp::now()).0, Ordering::Relaxed);
         Ok(Self {
             shared,
             connection,
             now,
+            clock,
             head,
             held: Held::default(),
             accounts: HashMap::new(),
@@ -61,6 +66,12 @@ impl Batch {
             has_ended: false,
             has_written: false,
         })
+    }
+
+    /// While the clock is behind the history, time stands still, and a deadline that has passed would go unseen.
+    pub fn check_clock(&self) -> Result<()> {
+        let lag = self.now - self.clock;
+        if lag > TOLERATED_LAG { Err(StoreError::ClockBehind(lag)) } else { Ok(()) }
     }
 
     pub fn keys(&self) -> &Keyring {

@@ -62,10 +62,11 @@ impl Dialect {
     pub fn begin_snapshot(self) -> &'static str {
         match self {
             Self::Sqlite => "BEGIN",
-            // One statement reads a whole table, at the pace of whoever takes the export.
+            // One statement reads a whole table, at the pace of whoever takes the export. The lock keeps a
+            // compaction from copying erased rows that this snapshot can still see.
             Self::Postgres => {
                 "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = 0; \
-                 SET LOCAL idle_in_transaction_session_timeout = 0"
+                 SET LOCAL idle_in_transaction_session_timeout = 0; LOCK TABLE approvals IN ACCESS SHARE MODE"
             }
         }
     }

@@ -35,7 +35,7 @@ pub use self::browse::{Found, Stretch};
 use self::dialect::Database;
 pub use self::open::{Location, Missing, NoDatabase};
 pub use self::outbox::{Address, Entry, Parcel, Rank};
-pub use self::queue::{Claim, Lane, Pace, Settlement};
+pub use self::queue::{Claim, Pace, Settlement};
 pub use self::scans::StoredEvent;
 pub use self::snapshot::Snapshot;
 pub use self::writer::Haste;
@@ -78,6 +78,11 @@ pub enum StoreError {
     Untrusted { what: String, problem: KeyError },
     #[error("{0}")]
     Broken(String),
+    #[error(
+        "the database's clock is {0} behind the history's newest event, so deadlines cannot be trusted: \
+         nothing is approved or consumed until it has caught up"
+    )]
+    ClockBehind(Span),
     #[error("the command did not reach the database in time, and was dropped")]
     Late,
     #[error(

@@ -9,6 +9,7 @@ use super::rows::{self, Cell};
 use super::{Batch, Result, Store, StoreError};
 use crate::approval::{Priority, keyword};
 use crate::json::{Field, Json};
+use crate::keys::{KeyError, Keyring, Purpose};
 use crate::time::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,20 +74,21 @@ pub struct Entry {
     pub error: Option<String>,
     /// Present once it has been sent: the platform's name for the message, or the webhook's id.
     pub reference: Option<String>,
+    seal: Option<String>,
     pub url: Option<String>,
     /// The version of the request that a card has to show.
     pub wanted: i64,
 }
 
 pub(super) const INSERT: (&str, &str) = (
-    "INSERT INTO outbox (approval_number, kind, place, copy, lane, rank, agent_id, queued_at, reference)",
+    "INSERT INTO outbox (approval_number, kind, place, copy, lane, rank, agent_id, queued_at, reference, seal)",
     "ON CONFLICT DO NOTHING",
 );
 
-pub(super) type Row = [Cell; 9];
+pub(super) type Row = [Cell; 10];
 
 pub(super) const SELECT: &str = "SELECT approval_number, kind, place, copy, lane, agent_id, queued_at, ready, \
-    due_at, attempts, error, reference, url, wanted FROM outbox";
+    due_at, attempts, error, reference, url, wanted, seal FROM outbox";
 
 /// Takes [`Address::cells`] as its first four values.
 pub(super) const AT_ADDRESS: &str = "approval_number = $1 AND kind = $2 AND place = $3 AND copy = $4";
@@ -127,8 +129,23 @@ impl Entry {
             reference: row.try_get(11)?,
             url: row.try_get(12)?,
             wanted: row.try_get(13)?,
+            seal: row.try_get(14)?,
         })
     }
+
+    /// Whether `reference` names a card of this request, and not some other message, such as a checkpoint.
+    pub fn check_card(&self, keys: &Keyring) -> Result<(), KeyError> {
+        let (reference, seal) = self.reference.as_ref().zip(self.seal.as_ref()).ok_or(KeyError::Forged)?;
+        keys.check(Purpose::Card, &card_name(self.address.number, reference), seal)
+    }
+}
+
+fn card_name(number: i64, reference: &str) -> String {
+    format!("{number}\n{reference}")
+}
+
+pub(super) fn seal_card(keys: &Keyring, number: i64, reference: &str) -> String {
+    keys.seal(Purpose::Card, &card_name(number, reference))
 }
 
 impl Store {
@@ -160,10 +177,11 @@ impl Batch {
     /// Does nothing if the address is taken. One lane never holds up another.
     pub fn enqueue(&mut self, address: &Address, lane: &str, rank: Rank, agent: Uuid) {
         let [number, kind, place, copy] = address.cells();
-        let reference = Cell::Text(Some(address.copy.clone()).filter(|copy| !copy.is_empty()));
-        let (lane, agent) = (lane.to_owned().into(), agent.to_string().into());
-        let row =
-            [number, kind, place, copy, lane, (rank as i64).into(), agent, self.now.0.into(), reference];
+        let reference = Some(address.copy.clone()).filter(|copy| !copy.is_empty());
+        let seal = reference.as_ref().map(|reference| seal_card(self.keys(), address.number, reference));
+        let (lane, rank, agent) = (lane.to_owned().into(), (rank as i64).into(), agent.to_string().into());
+        let (reference, seal) = (Cell::Text(reference), Cell::Text(seal));
+        let row = [number, kind, place, copy, lane, rank, agent, self.now.0.into(), reference, seal];
         self.held.outbox.push(row);
         self.has_queued = true;
     }

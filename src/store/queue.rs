@@ -1,8 +1,10 @@
 //! Hands the outbox's rows to workers under a lease, at each lane's pace, and records how they fared.
 
+use std::collections::HashMap;
+
 use uuid::Uuid;
 
-use super::outbox::{AT_ADDRESS, SELECT};
+use super::outbox::{AT_ADDRESS, SELECT, seal_card};
 use super::rows::{self, Cell};
 use super::{Address, Batch, Entry, Parcel, Rank, Result, Store};
 use crate::approval::keyword;
@@ -86,6 +88,13 @@ impl Store {
         }
         Ok((lanes, next_due))
     }
+
+    /// The lanes that the platform has stopped, each with when it goes on.
+    pub async fn paused_lanes(&self) -> Result<HashMap<String, Timestamp>> {
+        let query = sqlx::query_as("SELECT lane, paused_until FROM lanes WHERE paused_until > $1");
+        let paused: Vec<(String, i64)> = query.bind(self.now().0).fetch_all(&self.readers).await?;
+        Ok(paused.into_iter().map(|(lane, until)| (lane, Timestamp(until))).collect())
+    }
 }
 
 impl Batch {
@@ -160,9 +169,12 @@ impl Batch {
 
     /// Stops a paced lane, on every replica, for as long as the platform asked.
     pub async fn pause_lane(&mut self, lane: &str, pause: Span, pace: Pace) -> Result<()> {
-        let until = (self.now + pause).0 * 1000 + pace.slack_micros();
-        let update = sqlx::query("UPDATE lanes SET booked_until = $1 WHERE lane = $2 AND booked_until < $1");
-        update.bind(until).bind(lane).execute(&mut self.connection).await?;
+        let until = (self.now + pause).0;
+        let update = sqlx::query(
+            "UPDATE lanes SET booked_until = $1, paused_until = $2 WHERE lane = $3 AND booked_until < $1",
+        );
+        let update = update.bind(until * 1000 + pace.slack_micros()).bind(until);
+        update.bind(lane).execute(&mut self.connection).await?;
         Ok(())
     }
 
@@ -197,15 +209,17 @@ impl Batch {
                 let changes = "lease = NULL, attempts = attempts + 1, error = $6, due_at = $7";
                 let was_held =
                     self.update_claimed(claim, changes, vec![error.replace('\0', "").into(), due_at]).await?;
-                // A call that failed may still have taken effect.
-                if was_held { Ok(()) } else { self.undo_late_update(claim).await }
+                // A call that failed may still have taken effect, and one that is given up may have been overtaken.
+                if was_held && retry_in.is_some() { Ok(()) } else { self.undo_late_update(claim).await }
             }
             Settlement::Sent { reference, url, shown } => {
                 let changes = "lease = NULL, due_at = NULL, error = NULL, reference = $6, url = COALESCE($7, url), \
-                               ready = CASE WHEN wanted > $8 THEN 1 ELSE 0 END, attempts = $9";
+                               ready = CASE WHEN wanted > $8 THEN 1 ELSE 0 END, attempts = $9, seal = $10";
                 let attempts = if address.parcel == Parcel::Webhook { attempts + 1 } else { 0 };
-                let cells =
-                    vec![reference.clone().into(), Cell::Text(url.clone()), (*shown).into(), attempts.into()];
+                let seal = (address.parcel == Parcel::Card)
+                    .then(|| seal_card(self.keys(), address.number, reference));
+                let (url, seal) = (Cell::Text(url.clone()), Cell::Text(seal));
+                let cells = vec![reference.clone().into(), url, (*shown).into(), attempts.into(), seal];
                 let was_held = self.update_claimed(claim, changes, cells).await?;
                 if address.parcel != Parcel::Card || claim.entry.reference.is_some() {
                     if was_held { Ok(()) } else { self.undo_late_update(claim).await }

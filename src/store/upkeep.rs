@@ -8,8 +8,8 @@ use tokio::time::sleep;
 use uuid::Uuid;
 
 use super::dialect::Dialect;
-use super::outbox::AT_ADDRESS;
-use super::{Address, Batch, Locator, Parcel, Rank, Result, Store, StoreError, approvals, rows};
+use super::outbox::{AT_ADDRESS, SELECT, seal_card};
+use super::{Address, Batch, Entry, Locator, Parcel, Rank, Result, Store, StoreError, approvals, rows};
 use crate::approval::{Approval, keyword, sha256};
 use crate::history::Kind;
 use crate::keys::{Purpose, maker_id};
@@ -43,7 +43,15 @@ impl Store {
         } else {
             // Whatever comes after a command that waits for this lock waits too.
             connection.execute("SET lock_timeout = '1s'; SET statement_timeout = 0").await?;
+            let file = || sqlx::query_scalar::<_, String>("SELECT pg_relation_filepath('approvals')");
+            let before = file().fetch_one(&mut connection).await?;
             connection.execute("VACUUM (FULL, ANALYZE) approvals").await?;
+            // For any other role, PostgreSQL only warns.
+            if file().fetch_one(&mut connection).await? == before {
+                return Err(StoreError::Broken(
+                    "only the role that owns the tables can rewrite them".to_owned(),
+                ));
+            }
         }
         Ok(connection.close().await?)
     }
@@ -138,6 +146,23 @@ impl Batch {
             }
         }
         Ok(found)
+    }
+
+    /// Puts the newest key's seal on these requests' cards, where an older key's is good.
+    pub async fn reseal_cards(&mut self, numbers: &RangeInclusive<i64>) -> Result<()> {
+        let sql =
+            format!("{SELECT} WHERE approval_number >= $1 AND approval_number <= $2 AND seal NOT LIKE $3");
+        let cells = [(*numbers.start()).into(), (*numbers.end()).into(), self.newest_seals().into()];
+        for row in rows::bind_all(sql, cells).fetch_all(self.sql().await?).await? {
+            let card = Entry::read(&row)?;
+            if let (Ok(()), Some(reference)) = (card.check_card(self.keys()), &card.reference) {
+                let seal = seal_card(self.keys(), card.address.number, reference);
+                let sql = format!("UPDATE outbox SET seal = $5 WHERE {AT_ADDRESS}");
+                let cells = card.address.cells().into_iter().chain([seal.into()]);
+                rows::bind_all(sql, cells).execute(&mut self.connection).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether the newest key has sealed this token's record.

@@ -179,6 +179,7 @@ mod tests {
     }
 
     async fn send(allow: &str, url: &str) -> Result<Vec<u8>, Failure> {
+        #[allow(deprecated, reason = "as in `main`")]
         rustls::crypto::ring::default_provider().install_default().ok();
         let sender = Sender::new(allow.split_whitespace().map(|entry| entry.parse().unwrap()).collect());
         sender.unwrap().post(&url.parse().unwrap(), HeaderMap::new(), "{}".to_owned()).await

@@ -7,7 +7,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::evidence::{Attempt, Evidence};
-use crate::sandbox::people::{LEAD, ONCALL};
+use crate::sandbox::people::{BYSTANDER, LEAD, ONCALL};
 use crate::story::{Account, Press, essence};
 
 /// A press that waits this long for the database is dropped, and the person is told.
@@ -95,6 +95,7 @@ pub fn all(evidence: &Evidence) -> Vec<Finding> {
         once(&mut findings, account, record, &events);
         account.told.iter().for_each(|told| as_told(&mut findings, told, record));
         presses(&mut findings, account, &events, evidence);
+        refusals(&mut findings, record, &events);
         webhook(&mut findings, &attempts.remove(&account.task_id).unwrap_or_default(), record);
     }
     findings.subject = "the database".to_owned();
@@ -178,6 +179,25 @@ fn presses(findings: &mut Findings, account: &Account, events: &[Value], evidenc
     }
 }
 
+/// A rejection that was wrongly refused would let a later approval through.
+fn refusals(findings: &mut Findings, record: &Value, events: &[Value]) {
+    let (mut has_ended, mut recorded) = (false, 0);
+    for event in events {
+        has_ended |= event["type"] == "request.ended";
+        recorded += usize::from(event["type"] == "review.recorded");
+        let had_cause = match text(&event["reason"]) {
+            _ if event["type"] != "review.refused" => true,
+            "not_reviewer" => event["person"]["id"] == BYSTANDER,
+            "already_ended" => has_ended,
+            "already_reviewed" => event["verdict"] == "approve" && recorded > 0,
+            reason => reason == "lookup_failed",
+        };
+        findings.require(NoWrongYes, had_cause, "has a review that was refused without cause");
+    }
+    let has_all = recorded == items(&record["reviews"]).len();
+    findings.require(NothingAcknowledgedIsLost, has_all, "has other reviews than its history");
+}
+
 fn webhook(findings: &mut Findings, attempts: &[(Value, &Attempt)], record: &Value) {
     let was_accepted = attempts.iter().any(|(_, attempt)| attempt.was_accepted);
     findings.require(EveryWebhookIsDelivered, was_accepted, "never reached its receiver");
@@ -193,6 +213,10 @@ fn webhook(findings: &mut Findings, attempts: &[(Value, &Attempt)], record: &Val
 }
 
 fn cards(findings: &mut Findings, evidence: &Evidence) {
+    // Which cards are known is the relay's own word, and only a lost reply or a kill excuses a stray.
+    let strays = evidence.cards.iter().filter(|card| !card.is_known).count();
+    findings.subject = "the relay".to_owned();
+    findings.require(EveryKnownCardIsClosed, strays * 2 <= evidence.cards.len(), "lost track of most cards");
     for card in &evidence.cards {
         findings.subject = format!("a card of {}", card.approval_id);
         findings.require(EveryKnownCardIsClosed, !(card.is_known && card.was_open), "kept its buttons");

@@ -1,6 +1,8 @@
 //! Reviewing with a token, through the API and on the command line, with Slack up or down.
 
 use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
 
 use crate::harness::{Ran, TestRelay, refund_of};
 use crate::sandbox::Fault;
@@ -70,13 +72,48 @@ async fn a_token_is_held_to_the_rules_of_the_buttons() {
 }
 
 #[tokio::test]
-async fn the_token_of_someone_who_has_left_reviews_nothing() {
-    let relay = TestRelay::start().await;
+async fn the_token_of_someone_who_has_left_reviews_nothing_even_while_slack_is_down() {
+    let mut relay = TestRelay::start().await;
     let oncall = relay.reviewer(ONCALL).await;
     relay.slack.deactivate(ONCALL);
     let asked = relay.agent.create(refund_of(1)).await.is(201);
     let ballot = json!({"verdict": "approve", "fingerprint": asked["fingerprint"]});
-    oncall.act(asked["id"].as_str().unwrap(), "reviews", ballot).await.refused(403, "not_reviewer");
+    let id = asked["id"].as_str().unwrap();
+    oncall.act(id, "reviews", &ballot).await.refused(403, "not_reviewer");
+
+    relay.slack.fail("*", Fault::Status(503), None);
+    relay.restart().await;
+
+    oncall.act(id, "reviews", &ballot).await.refused(403, "not_reviewer");
+    relay.run(&["verify"]).await.ok();
+}
+
+#[tokio::test]
+async fn a_token_that_ends_while_its_call_is_under_way_approves_nothing() {
+    let relay = TestRelay::start().await;
+    let asked = relay.agent.create(refund_of(1)).await.is(201);
+    let id = asked["id"].as_str().unwrap();
+    let ballot = json!({"verdict": "approve", "fingerprint": asked["fingerprint"]}).to_string();
+    for (person, end) in [(LEAD, "revoke"), (ONCALL, "rotate")] {
+        let token = relay.reviewer(person).await.token;
+        let mut stream = BufReader::new(TcpStream::connect(&relay.url["http://".len()..]).await.unwrap());
+        let head = format!(
+            "POST /v1/approvals/{id}/reviews HTTP/1.1\r\nhost: relay\r\nauthorization: Bearer {token}\r\n\
+             expect: 100-continue\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+            ballot.len()
+        );
+        stream.write_all(head.as_bytes()).await.unwrap();
+        let mut reply = String::new();
+        stream.read_line(&mut reply).await.unwrap();
+        assert!(reply.contains("100 Continue"), "{reply}");
+
+        relay.run(&["token", end, &format!("reviewer-{person}")]).await.ok();
+        stream.write_all(ballot.as_bytes()).await.unwrap();
+
+        stream.read_to_string(&mut reply).await.unwrap();
+        assert!(reply.contains("HTTP/1.1 401"), "{reply}");
+    }
+    assert_eq!(relay.agent.read(id).await["status"], "pending");
 }
 
 #[tokio::test]

@@ -222,3 +222,12 @@ async fn a_terminal_shows_a_waiting_line_until_ctrl_c() {
     assert_eq!(terminal.exit().await, Some(3));
     assert_eq!(relay.agent.read("1").await["status"], "cancelled");
 }
+
+#[tokio::test]
+async fn a_title_that_looks_like_an_option_never_exits_as_approved() {
+    let relay = TestRelay::with("default.decide = 'reject'\ndefault.note = 'No.'").await;
+    for (title, code) in [("-hotfix for checkout", 1), ("-h", 2), ("--help", 2)] {
+        assert_eq!(relay.run_as(&relay.agent, &["ask", title]).await.code, code, "{title}");
+    }
+    assert!(relay.run_as(&relay.agent, &["help", "ask"]).await.ok().contains("Exit codes"));
+}

@@ -136,3 +136,15 @@ async fn a_wrong_token_is_refused_with_its_cause() {
         site.run(&[&["token", "create"], args].concat()).await.fails_with(cause);
     }
 }
+
+#[tokio::test]
+async fn a_damaged_request_does_not_keep_a_revocation_from_cancelling_the_rest() {
+    let relay = TestRelay::with("limits.creates_per_second = 1000").await;
+    futures_util::future::join_all((0..120).map(|amount| relay.agent.ask(refund_of(amount)))).await;
+    relay.database.execute("UPDATE approvals SET seal = 'broken' WHERE number = 7").await;
+
+    relay.run(&["token", "revoke", "billing-bot"]).await.ok();
+
+    let pending = "SELECT CAST(number AS TEXT) FROM approvals WHERE status = 'pending'";
+    assert_eq!(relay.database.texts(pending).await, ["7"]);
+}

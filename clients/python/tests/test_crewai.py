@@ -7,6 +7,7 @@ from typing import Any
 
 import httpx
 import pytest
+from crewai import CrewOutput
 from crewai.flow import Flow, HumanFeedbackPending, HumanFeedbackResult, human_feedback, listen, or_, start
 from crewai.flow.persistence import SQLiteFlowPersistence
 
@@ -312,3 +313,9 @@ def test_a_long_message_and_structured_output_are_shown_whole(client: Signoff, t
     asked = payout.kickoff()
 
     assert (asked.context, asked.arguments) == ([{"text": message}], payout.output)
+
+
+def test_a_crews_structured_result_is_reviewed_with_its_text(payout: Payout) -> None:
+    payout.output = CrewOutput(raw="Refund $49.", json_dict={"cents": 490000})
+
+    assert payout.kickoff().arguments == {"raw": "Refund $49.", "data": {"cents": 490000}}

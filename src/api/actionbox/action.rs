@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::interaction::Responses;
 use super::outcome::Outcome;
-use crate::approval::{Approval, DecidedBy, Priority, Refusal, Review, Selector, Status, Verdict};
+use crate::approval::{Approval, DecidedBy, Priority, Review, Selector, Status, Verdict};
 use crate::json::Json;
 use crate::time::Timestamp;
 
@@ -72,8 +72,7 @@ impl<'a> Action<'a> {
     pub fn of(approval: &'a Approval, now: Timestamp) -> Self {
         let (request, echo) = (&approval.request, approval.request.original.as_ref());
         // With no consume step, reading is using. So a yes that could not be consumed is not told.
-        let has_lapsed =
-            approval.outcome.is_none() && approval.check_usable(now) == Err(Refusal::ApprovalExpired);
+        let has_lapsed = approval.outcome.is_none() && approval.has_lapsed(now);
         let status = if has_lapsed { "expired" } else { approval.actionbox_status() };
         let resolution = approval.decision.as_ref().filter(|_| status == "resolved");
         let responses = Responses::of(request);

@@ -22,11 +22,10 @@ use self::action::Action;
 use super::dialect::check_not_erased;
 use super::extract::{Caller, PathId, idempotency_key, read_body, read_json, read_query};
 use super::{ApiError, App};
-use crate::approval::{Approval, Command, DecidedBy, Dialect, MAX_NOTE, Refusal, Request, Status};
+use crate::approval::{Approval, Command, DecidedBy, Dialect, MAX_NOTE, Refusal};
 use crate::json::{Field, Json};
-use crate::principal::{Principal, Role};
+use crate::principal::Role;
 use crate::relay::Submitted;
-use crate::store::Filter;
 
 type Reply = Result<Response, ApiError>;
 
@@ -85,30 +84,9 @@ fn action(app: &App, approval: &Approval) -> Response {
 async fn create(State(app): State<App>, caller: Caller, headers: HeaderMap, body: Body) -> Reply {
     let (agent, key) = (caller.require(&[Role::Agent])?, idempotency_key(&headers)?);
     let submission = submission::read(read_json(body).await?, key)?;
-    let Submitted { approval, is_new } = match open_twin(&app, agent, &submission.request).await? {
-        Some(approval) => Submitted { approval, is_new: false },
-        None => app.relay.submit(agent, submission).await?,
-    };
+    let Submitted { approval, is_new } = app.relay.submit(agent, submission).await?;
     check_not_erased(&approval)?;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, action(&app, &approval)).into_response())
-}
-
-/// The open action with the same `dedupe_key`. An ended one never counts, or its yes would last for ever.
-async fn open_twin(app: &App, agent: &Principal, request: &Request) -> Result<Option<Approval>, ApiError> {
-    if request.task_id.is_none() {
-        return Ok(None);
-    }
-    let (status, task_id) = (Some(Status::Pending), request.task_id.clone());
-    let filter = Filter { agent: None, status, task_id, unclaimed: false, before: None, limit: 20 };
-    let mut open = app.readable_page(agent, filter).await?.approvals.into_iter();
-    match open.find(|twin| twin.is_pending() && twin.can_be_told_in(Dialect::Actionbox)) {
-        Some(twin) if twin.request.canonical() != request.canonical() => {
-            let message =
-                format!("action {} is open with this dedupe_key and other content: cancel it", twin.id);
-            Err(ApiError::new(StatusCode::CONFLICT, "dedupe_conflict", message))
-        }
-        twin => Ok(twin),
-    }
 }
 
 async fn read(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, uri: Uri) -> Reply {

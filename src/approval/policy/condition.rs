@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use cel::common::ast::{EntryExpr, Expr, IdedExpr, operators};
+use cel::common::ast::{EntryExpr, Expr, IdedExpr, LiteralValue, operators};
 use cel::{Context, ExecutionError, Program, Value};
 
 use crate::approval::{Request, keyword};
@@ -125,12 +125,12 @@ fn tighten(node: &mut IdedExpr, bound: &mut Vec<String>, used: &mut Vec<&'static
             Vec::new()
         }
         Expr::Call(call) => {
-            let compares_types = call
-                .args
-                .iter()
-                .any(|side| matches!(&side.expr, Expr::Call(inner) if inner.func_name == "type"));
+            let asks_for_type = call.args.iter().any(|side| match &side.expr {
+                Expr::Call(inner) => inner.func_name == "type",
+                other => matches!(other, Expr::Literal(LiteralValue::Null)),
+            });
             match call.func_name.as_str() {
-                operators::EQUALS | operators::NOT_EQUALS | operators::IN if compares_types => {}
+                operators::EQUALS | operators::NOT_EQUALS | operators::IN if asks_for_type => {}
                 "matches" => call.args.last().map_or(Ok(()), check_pattern)?,
                 operators::EQUALS => STRICT_EQUALS.clone_into(&mut call.func_name),
                 operators::NOT_EQUALS => STRICT_NOT_EQUALS.clone_into(&mut call.func_name),
@@ -180,23 +180,26 @@ fn check_pattern(pattern: &IdedExpr) -> Result<(), String> {
 
 fn equal(a: &Value, b: &Value) -> Result<bool, ExecutionError> {
     let is_number = |value: &Value| matches!(value, Value::Int(_) | Value::UInt(_) | Value::Float(_));
-    let is_null = |value: &Value| matches!(value, Value::Null);
-    if std::mem::discriminant(a) == std::mem::discriminant(b)
-        || (is_number(a) && is_number(b))
-        || is_null(a)
-        || is_null(b)
-    {
-        Ok(a == b)
-    } else {
-        Err(ExecutionError::ValuesNotComparable(a.clone(), b.clone()))
-    }
+    let pairs: Vec<(&Value, &Value)> = match (a, b) {
+        (Value::List(a), Value::List(b)) => a.iter().zip(b.iter()).collect(),
+        (Value::Map(a), Value::Map(b)) => {
+            a.map.iter().filter_map(|(key, value)| Some((value, b.map.get(key)?))).collect()
+        }
+        _ if std::mem::discriminant(a) == std::mem::discriminant(b) || (is_number(a) && is_number(b)) => {
+            Vec::new()
+        }
+        _ => return Err(ExecutionError::ValuesNotComparable(a.clone(), b.clone())),
+    };
+    pairs.into_iter().try_for_each(|(a, b)| equal(a, b).map(drop))?;
+    Ok(a == b)
 }
 
 fn contains(container: &Value, item: Value) -> Result<bool, ExecutionError> {
     match container {
         Value::List(items) if items.contains(&item) => Ok(true),
         Value::List(items) => {
-            items.iter().try_for_each(|other| equal(&item, other).map(drop)).map(|()| false)
+            let mut others = items.iter().filter(|other| !matches!(other, Value::Null));
+            others.try_for_each(|other| equal(&item, other).map(drop)).map(|()| false)
         }
         Value::Map(map) => {
             map.map.keys().try_fold(false, |found, key| Ok(found || equal(&item, &key.into())?))

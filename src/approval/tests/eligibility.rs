@@ -80,6 +80,9 @@ fn the_person_asked_for_cannot_approve_however_they_are_written() {
         "'ann@example.com'",
         "mailto:ann@example.com",
         "asked by ann@example.com!",
+        "user=ann@example.com",
+        "ann@example.com's ticket",
+        "slack/UANN",
         "<@UANN>",
         "uann",
     ] {

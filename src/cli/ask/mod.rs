@@ -29,6 +29,7 @@ Exit codes: 0 approved, 1 rejected, 2 usage, 3 expired or cancelled, 4 relay err
 Once COMMAND has run, its exit code is the result.")]
 pub struct Args {
     /// What reviewers are asked
+    #[arg(allow_hyphen_values = true)]
     title: String,
     /// More for reviewers to read
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]

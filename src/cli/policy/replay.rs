@@ -149,7 +149,8 @@ fn compare(approval: &Approval, route: &Route) -> Option<(Shift, String)> {
         (Ruling::Review, Some(_)) => Some((Shift::NeedsPeople, quorum(&route.terms))),
         (Ruling::Review, None) => {
             let mut keys = changed_keys(&approval.terms, &route.terms);
-            if approval.deadline_at - approval.created_at != route.timeout {
+            let end = approval.created_at + route.timeout;
+            if approval.deadline_at != approval.request.expires_at.map_or(end, |own| own.min(end)) {
                 keys.push("max_timeout");
             }
             let now = quorum(&route.terms);

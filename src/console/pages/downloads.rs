@@ -14,7 +14,7 @@ use crate::json::Invalid;
 
 const FORMATS: [(Format, &str, &str); 4] = [
     (Format::Xlsx, "Excel", "A workbook with real dates and a filter row. One row for each review."),
-    (Format::Csv, "CSV", "The same rows, for any spreadsheet. No cell is ever a formula."),
+    (Format::Csv, "CSV", "The same rows, separated by commas. For a spreadsheet, the workbook is safer."),
     (Format::Jsonl, "JSON Lines", "The same rows with the exact text, for programs."),
     (
         Format::Evidence,

@@ -81,7 +81,7 @@ pub async fn review(visit: Visiting, id: Id) -> Result<Response, Page> {
         answer: said.answer,
         via: Via::Console,
     };
-    match visit.relay().review(approval.id, ballot, None).await {
+    match visit.relay().review_as(&visit.reader, approval.id, ballot).await {
         Ok(approval) => Ok(Redirect::to(&format!("{}#main", address(&visit, &approval))).into_response()),
         Err(RelayError::Refused(refusal, approval)) => {
             Err(refused(&visit, &approval, &candidate, refusal).await?)

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
+use crate::approval::outline::masked;
 use crate::approval::{Approval, Review, keyword};
 use crate::json::Json;
 use crate::time::Timestamp;
@@ -73,10 +74,12 @@ fn text<'a>(text: impl Into<Cow<'a, str>>) -> Cell<'a> {
 pub fn of<'a>(approval: &'a Approval, review: Option<&'a Review>) -> Row<'a> {
     let (request, terms, decision) = (&approval.request, &approval.terms, approval.decision.as_ref());
     let reviewer = review.map(|review| &review.reviewer);
-    let arguments = if terms.hide.is_empty() {
-        request.arguments.as_ref().map(Cow::Borrowed)
-    } else {
-        approval.masked_arguments().map(Cow::Owned)
+    let shown = |json: &'a Json| {
+        Cell::Json(if terms.hide.is_empty() {
+            Cow::Borrowed(json)
+        } else {
+            Cow::Owned(masked(json, &terms.hide))
+        })
     };
     [
         Some(Cell::Number(approval.number)),
@@ -89,7 +92,7 @@ pub fn of<'a>(approval: &'a Approval, review: Option<&'a Review>) -> Row<'a> {
         request.title.as_ref().map(text),
         request.server.as_ref().map(text),
         request.tool.as_ref().map(text),
-        arguments.map(Cell::Json),
+        request.arguments.as_ref().map(shown),
         Some(text(keyword(&approval.status))),
         decision.map(|decision| text(keyword(&decision.by))),
         decision.map(|decision| Cell::Time(decision.at)),
@@ -110,6 +113,6 @@ pub fn of<'a>(approval: &'a Approval, review: Option<&'a Review>) -> Row<'a> {
         approval.consumed.as_ref().map(|once| Cell::Time(once.at)),
         approval.outcome.as_ref().map(|outcome| text(keyword(&outcome.status))),
         Some(text(&approval.fingerprint)),
-        request.metadata.as_ref().map(|metadata| Cell::Json(Cow::Borrowed(metadata))),
+        request.metadata.as_ref().map(shown),
     ]
 }

@@ -1,6 +1,7 @@
 //! Tokens: who holds one, and how they are made, rotated and revoked.
 
 mod issue;
+mod pass;
 mod revoke;
 mod sessions;
 
@@ -10,10 +11,13 @@ use std::time::{Duration, Instant};
 
 pub(super) use self::issue::new_token;
 pub use self::issue::{Issued, NewToken, Rotation};
+pub(super) use self::pass::Pass;
 pub use self::sessions::SESSION_LIFE;
 use super::{Relay, RelayError, Result, lock};
+use crate::history::Kind;
 use crate::keys::Purpose;
-use crate::principal::Principal;
+use crate::principal::{Principal, Profile};
+use uuid::Uuid;
 
 /// How long a change that another process made to a token can go unseen.
 const FRESH_FOR: Duration = Duration::from_secs(1);
@@ -43,6 +47,21 @@ impl Relay {
         let now = self.store().now();
         let is_accepted = digests.iter().any(|digest| principal.accepts(digest, now));
         is_accepted.then_some(principal).ok_or(RelayError::Unauthorized)
+    }
+
+    /// Keeps what the chat platform now says of a token's person, for when it cannot be asked.
+    pub async fn remember_profile(&self, holder: Uuid, profile: Profile) -> Result<()> {
+        let saved = self.store().write((holder, Some(profile)), |batch, (holder, profile)| {
+            Box::pin(async move {
+                let account = batch.account(*holder).await?.filter(|it| it.principal.profile != *profile);
+                let Some(stored) = account.map(|it| Principal::clone(&it.principal)) else { return Ok(()) };
+                let mut principal = Principal { profile: profile.clone(), ..stored };
+                batch.save_principal(&mut principal, Kind::TokenChanged).await
+            })
+        });
+        saved.await?;
+        self.forget_callers();
+        Ok(())
     }
 
     /// Makes a change to a token hold at once in this process.

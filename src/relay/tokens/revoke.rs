@@ -7,7 +7,7 @@ use crate::approval::{Command, DecidedBy};
 use crate::history::Kind;
 use crate::relay::commands::apply;
 use crate::relay::{Relay, Result};
-use crate::store::{self, Batch, Locator};
+use crate::store::{self, Batch, Locator, StoreError};
 
 /// Few enough that a press waits little behind them.
 const CANCELS_AT_ONCE: usize = 100;
@@ -28,19 +28,21 @@ impl Relay {
 
     /// Repeatable, and a repeat finishes what an interrupted one left.
     pub async fn revoke(&self, id: Uuid) -> Result<usize> {
-        let mut total = 0;
-        loop {
-            let cancelled = self.store().write(id, |batch, &id| Box::pin(revoke_some(batch, id))).await?;
+        let (mut total, mut next) = (0, Some(0));
+        while let Some(after) = next {
+            let step = self
+                .store()
+                .write((id, after), |batch, &(id, after)| Box::pin(revoke_some(batch, id, after)));
+            let (cancelled, rest) = step.await?;
             self.forget_callers();
-            total += cancelled;
-            if cancelled < CANCELS_AT_ONCE {
-                return Ok(total);
-            }
+            (total, next) = (total + cancelled, rest);
         }
+        Ok(total)
     }
 }
 
-async fn revoke_some(batch: &mut Batch, id: Uuid) -> store::Result<usize> {
+/// Returns how many requests it cancelled, and the number to go on after.
+async fn revoke_some(batch: &mut Batch, id: Uuid, after: i64) -> store::Result<(usize, Option<i64>)> {
     let live = batch.account(id).await?.filter(|account| account.principal.revoked_at.is_none());
     if let Some(mut principal) = live.map(|account| (*account.principal).clone()) {
         principal.revoked_at = Some(batch.now);
@@ -48,16 +50,18 @@ async fn revoke_some(batch: &mut Batch, id: Uuid) -> store::Result<usize> {
     }
     let note = Some("The agent's token was revoked.".to_owned());
     let (cancel, mut count) = (Command::Cancel { by: DecidedBy::Operator, note }, 0);
-    for number in batch.pending_of(id, CANCELS_AT_ONCE as i64).await? {
-        // The sealed record decides. One that cannot be read can never be approved, and must not stop the rest.
-        if let Ok(Some(approval)) = batch.approval(Locator::Number(number)).await
-            && approval.is_pending()
-            && approval.agent.id == id
-        {
-            // Refused only if its deadline ended it first.
-            apply(batch, approval, &cancel).await?.ok();
-            count += 1;
+    let numbers = batch.pending_of(id, after, CANCELS_AT_ONCE as i64).await?;
+    for &number in &numbers {
+        match batch.approval(Locator::Number(number)).await {
+            Ok(Some(approval)) if approval.is_pending() && approval.agent.id == id => {
+                // Refused only if its deadline ended it first.
+                apply(batch, approval, &cancel).await?.ok();
+                count += 1;
+            }
+            // The sealed record decides. One that cannot be read can never be approved, and must not stop the rest.
+            Ok(_) | Err(StoreError::Untrusted { .. } | StoreError::Broken(_)) => {}
+            Err(error) => return Err(error),
         }
     }
-    Ok(count)
+    Ok((count, numbers.get(CANCELS_AT_ONCE - 1).copied()))
 }

@@ -48,7 +48,7 @@ impl Lookups {
         if let Some(key) = &approval.request_key {
             self.balance = self.balance.wrapping_sub(self.hasher.hash_one((key, number)));
         }
-        let ran = approval.consumed.as_ref().map(|once| (RAN, once.at));
+        let ran = approval.ran_at().map(|at| (RAN, at));
         let rejection = approval.deciding_review().filter(|_| approval.status == Status::Rejected);
         match (&approval.call_digest, ran.or(rejection.map(|review| (REJECTED, review.at)))) {
             (Some(digest), Some((prefix, at))) if !self.agrees(&format!("{prefix}{digest}"), number, at) => {

@@ -112,8 +112,9 @@ impl Slack {
         let roll = self.roll(&selectors, None).await?;
         let is_open = reviewers.contains(&&Selector::Anyone);
         let mut ids = roll.named_by(if is_open { &selectors } else { reviewers }.iter().copied());
+        let mut able = Vec::new();
         if ids.len() <= MOST_LOOKED_UP {
-            let mut able = self.candidates(&roll, ids.clone()).await?;
+            able = self.candidates(&roll, ids.clone()).await?;
             able.retain(|candidate| {
                 !matches!(candidate.standing, Standing::Bot | Standing::Deactivated)
                     && reviewers.iter().any(|selector| candidate.matches(selector, None) == Match::Yes)
@@ -123,9 +124,12 @@ impl Slack {
 
         let members: Vec<BTreeSet<&str>> = entries.iter().map(|entry| roll.named_by([entry])).collect();
         let covers = |id: Option<&str>| -> Vec<Selector> {
-            let covered = entries.iter().zip(&members).filter(|(entry, members)| {
-                matches!(entry, Selector::Anyone | Selector::Owner)
-                    || id.is_some_and(|id| members.contains(id))
+            let known = able.iter().find(|candidate| Some(candidate.person.id.as_str()) == id);
+            let covered = entries.iter().zip(&members).filter(|(entry, members)| match (entry, known) {
+                (Selector::Owner, _) | (Selector::Anyone, None) => true,
+                // A guest is in a group without counting for it.
+                (_, Some(candidate)) => candidate.matches(entry, None) == Match::Yes,
+                (_, None) => id.is_some_and(|id| members.contains(id)),
             });
             covered.map(|(entry, _)| entry.clone()).collect()
         };

@@ -23,6 +23,7 @@ use super::payload::{Actor, Callback};
 use crate::approval::{Approval, Ballot, Candidate, Via};
 use crate::relay::{Relay, RelayError, Result};
 use crate::store::{Locator, StoreError};
+use crate::time::Timestamp;
 
 /// Slack waits three seconds for an acknowledgement. These count from the callback's arrival.
 const LOOKUPS_WITHIN: Duration = Duration::from_millis(1500);
@@ -44,6 +45,11 @@ struct Visit {
 impl Inbound {
     pub fn new(relay: Relay, slack: Slack) -> Self {
         Self { relay, slack, tasks: TaskTracker::new() }
+    }
+
+    /// What a callback's age is measured against: the clock that all replicas share.
+    pub fn now(&self) -> Timestamp {
+        self.relay.store().now()
     }
 
     /// Returns the acknowledgement's payload. The work goes on if the caller stops waiting.
@@ -129,6 +135,9 @@ fn explain(error: &RelayError) -> String {
         RelayError::NotFound => return "signoff has no such request, so nothing was recorded.".to_owned(),
         RelayError::Store(StoreError::Late) => {
             "signoff's database did not answer in time, so nothing was recorded. Try again in a moment."
+        }
+        RelayError::Store(StoreError::ClockBehind(_)) => {
+            "signoff's clock is wrong, so nothing was recorded. Tell whoever runs it."
         }
         // A commit can fail after it has taken effect.
         _ => {

@@ -187,3 +187,14 @@ async fn a_policy_raises_the_count_and_named_reviewers_only_narrow() {
     let narrowed = create(&relay.agent, deploy(json!({"reviewer_emails": ["oncall@example.com"]}))).await;
     assert_eq!(pressed(&relay, &narrowed, "approve").await["status"], "open");
 }
+
+#[tokio::test]
+async fn a_restarted_run_finds_its_own_action_and_not_a_later_twin() {
+    let relay = TestRelay::start().await;
+    let sent = deploy(json!({"dedupe_key": "deploy"}));
+    let first = relay.agent.post_keyed(ACTIONS, "run-1", &sent).await.is(201)["data"].take();
+    pressed(&relay, &first, "approve").await;
+    relay.agent.post_keyed(ACTIONS, "run-2", &sent).await.is(201);
+
+    assert_eq!(relay.agent.post_keyed(ACTIONS, "run-1", &sent).await.is(200)["data"]["id"], first["id"]);
+}

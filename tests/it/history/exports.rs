@@ -259,3 +259,13 @@ async fn the_wrong_folder_is_not_an_empty_history() {
         site.run(command).await.fails_with("run this where the relay runs");
     }
 }
+
+#[tokio::test]
+async fn a_hidden_key_is_masked_in_metadata_too() {
+    let relay = TestRelay::with("default.hide = ['card']").await;
+    relay.agent.ask(json!({"title": "Pay", "metadata": {"card": "4111-1111", "run": "run-7"}})).await;
+
+    let table = relay.run(&["export"]).await.ok();
+
+    assert!(table.contains("run-7") && !table.contains("4111-1111"), "{table}");
+}

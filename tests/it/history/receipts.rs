@@ -113,3 +113,18 @@ async fn a_checkpoint_outlasts_a_failure_of_slacks() {
 
     assert!(checkpoint_of_the_head(&relay).await.text.starts_with("Checkpoint"));
 }
+
+#[tokio::test]
+async fn whoever_writes_to_the_database_cannot_have_a_checkpoint_overwritten() {
+    let relay = TestRelay::with(CHECKPOINTS).await;
+    let id = relay.agent.ask(refund_of(1)).await;
+    relay.agent.read_when(&id, |approval| approval["cards"][0]["state"] == "posted").await;
+    let checkpoint = checkpoint_of_the_head(&relay).await;
+    let reference = format!("{}/{}", checkpoint.channel, checkpoint.ts);
+    relay.database.execute(&format!("UPDATE outbox SET reference = '{reference}' WHERE kind = 'card'")).await;
+
+    relay.agent.act(&id, "cancel", "{}").await.is(200);
+
+    relay.process.logged("the card's reference was changed").await;
+    assert_eq!(checkpoint.current().unwrap().text, checkpoint.text);
+}

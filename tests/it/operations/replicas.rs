@@ -218,3 +218,18 @@ async fn replicas_keep_the_databases_time_whatever_their_own_clocks_say() {
     assert_eq!(agent.ending(&brief).await["status"], "expired");
     assert_eq!(slow.terminate().await, Some(0));
 }
+
+#[tokio::test]
+async fn nothing_is_approved_or_consumed_while_the_clock_is_behind_the_history() {
+    let relay = TestRelay::on(Site::on_sqlite("").await).await;
+    let (approved, pending) = (relay.ask(refund_of(1)).await, relay.ask(refund_of(2)).await);
+    relay.after_press(&approved, "approve", LEAD).await;
+    relay.slack.card(&pending).await;
+
+    Ran::of(&mut relay.command_through(&["faketime", "-f", "+1h"], &["token", "create", "early"])).await.ok();
+
+    assert!(relay.refusal(&pending, "approve", LEAD).await.contains("clock is wrong"));
+    relay.agent.act(&approved, "consume", "").await.refused(503, "unavailable");
+    relay.process.logged("behind the history").await;
+    assert_eq!(relay.after_press(&pending, "reject", LEAD).await["status"], "rejected");
+}

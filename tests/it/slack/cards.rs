@@ -192,3 +192,18 @@ async fn a_call_that_the_agent_already_ran_is_marked() {
     );
     assert!(!relay.slack.card(&other).await.visible_text().contains("already ran"));
 }
+
+#[tokio::test]
+async fn an_outcome_alone_shows_that_a_call_ran_and_words_stand_in_for_missing_arguments() {
+    let relay = TestRelay::start().await;
+    let deploy = async |title: &str| relay.ask(json!({"tool": "deploy", "title": title})).await;
+    let first = deploy("Deploy 2.0").await;
+    relay.slack.card(&first).await.press("approve", LEAD).await;
+    relay.agent.act(&first, "outcome", json!({"status": "succeeded"})).await.is(200);
+
+    let (again, other) = (deploy("Deploy 2.0").await, deploy("Deploy 3.0").await);
+
+    assert_has(&relay.slack.card(&again).await.visible_text(), &["already ran this same call"]);
+    assert!(!relay.slack.card(&other).await.visible_text().contains("already ran"));
+    relay.run(&["verify"]).await.ok();
+}

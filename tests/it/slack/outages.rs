@@ -248,3 +248,42 @@ async fn two_replicas_and_a_flaky_slack_lose_no_card_and_no_answer() {
     eventually("an empty outbox", async || relay.database.texts(owed).await.is_empty().then_some(())).await;
     assert_eq!(relay.receiver.deliveries().len(), 20);
 }
+
+#[tokio::test]
+async fn a_card_behind_a_rate_limit_says_until_when() {
+    let relay = TestRelay::start().await;
+    relay.slack.fail(POST, Fault::RateLimited { seconds: 600 }, Some(1));
+    card_error(&relay, &relay.ask(refund_of(1)).await).await;
+
+    let card = &relay.agent.read(&relay.ask(refund_of(2)).await).await["cards"][0];
+
+    assert_eq!(card["state"], "queued");
+    assert_has(card["error"].as_str().unwrap(), &["rate-limited until 2"]);
+}
+
+#[tokio::test]
+async fn a_limit_on_updates_holds_up_no_new_card() {
+    let relay = TestRelay::start().await;
+    let ended = relay.ask(refund_of(1)).await;
+    posted(&relay, &ended).await;
+    relay.slack.fail("chat.update", Fault::RateLimited { seconds: 600 }, Some(1));
+    relay.agent.act(&ended, "cancel", "{}").await.is(200);
+    card_error(&relay, &ended).await;
+
+    posted(&relay, &relay.ask(refund_of(2)).await).await;
+
+    assert_eq!(relay.slack.calls("chat.update"), 1);
+}
+
+#[tokio::test]
+async fn an_update_that_fails_after_the_deadline_is_followed_by_the_closing_one() {
+    let relay = TestRelay::with("default.approvals = 2").await;
+    relay.slack.fail("chat.update", Fault::Hang, Some(1));
+    let id = relay.ask(json!({"title": "Deploy", "timeout": "6s"})).await;
+    posted(&relay, &id).await.press("approve", LEAD).await;
+    assert_eq!(relay.agent.ending(&id).await["status"], "expired");
+
+    relay.slack.mend_all();
+
+    assert_has(&closed(&relay, &id).await.visible_text(), &["Expired"]);
+}

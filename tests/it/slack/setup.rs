@@ -212,6 +212,7 @@ async fn doctor_finds_a_quorum_that_can_never_be_met() {
             { name = "left", reviewers = ["@thinned"], approvals = 2 },
             { name = "outside", reviewers = ["@finance"], one_from_each = ["@finance", "@finance-leads"] },
             { name = "shared", reviewers = ["anyone"], one_from_each = ["@finance-leads", "lead@example.com"] },
+            { name = "guested", reviewers = ["@risk", "U000GUEST"], one_from_each = ["@risk", "@thinned"] },
             { name = "crowd", reviewers = ["@crowd"], channel = "dm" },
             { name = "fine", reviewers = ["@finance", "@risk"], approvals = 3, one_from_each = ["@finance", "@risk"] },
             { name = "open", reviewers = ["anyone"], approvals = 5, one_from_each = ["@risk"] },
@@ -232,6 +233,7 @@ async fn doctor_finds_a_quorum_that_can_never_be_met() {
             &["\"left\"", "only 1"],
             &["\"outside\"", "sign for @finance-leads"],
             &["\"shared\"", "sign for lead@example.com"],
+            &["\"guested\"", "sign for @thinned"],
             &["\"crowd\"", "at most 25"],
         ],
     )

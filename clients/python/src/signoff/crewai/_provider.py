@@ -69,9 +69,8 @@ class SlackFeedback:
         routing = self._routing(context.emit) if context.emit else None
         saved = context.to_dict()
         output = context.method_output
-        # A crew's result also carries its prompts and token counts, which are not under review.
         is_crew_result = isinstance(output, CrewOutput | TaskOutput | LiteAgentOutput)
-        shown = output.raw if is_crew_result else saved["method_output"]
+        shown = _result_of(output) if is_crew_result else saved["method_output"]
         # The same after a restart, and different in each round of a loop.
         this_round = [context.flow_id, context.method_name, len(flow.method_outputs), shown]
         fields: RequestFields = {
@@ -106,6 +105,13 @@ class SlackFeedback:
         if approve not in left:
             raise ValueError(f"on_approve must be one of {emit}, and differ from on_reject and on_no_answer")
         return Routing(approve=approve, reject=reject, no_answer=no_answer)
+
+
+def _result_of(output: CrewOutput | TaskOutput | LiteAgentOutput) -> Any:
+    """Leaves out the prompts and token counts. A model makes the structured data, so it can differ from the text."""
+    model = output.pydantic
+    data = getattr(output, "json_dict", None) if model is None else model.model_dump(mode="json")
+    return output.raw if data is None else {"raw": output.raw, "data": data}
 
 
 def _content(message: str, output: Any) -> RequestFields:
