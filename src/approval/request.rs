@@ -133,7 +133,8 @@ impl Request {
     }
 
     pub fn read_timeout(field: Field) -> Result<String, Invalid> {
-        let text = field.text_up_to(40)?;
+        let text =
+            field.text_up_to(40).map_err(|_| Invalid::new("must be a duration, like \"90s\" or \"24h\""))?;
         if Field(Json::String(text.clone())).parsed::<Span>()? <= Span::ZERO {
             return Err(Invalid::new("must be longer than zero"));
         }

@@ -35,7 +35,15 @@ pub async fn run(config: Option<&Path>, Args { format, filters, output }: Args) 
     with_existing(config, async |relay| {
         let begin = relay.export(format, selection, None);
         match output {
-            Some(path) => to_file(begin, &path).await,
+            Some(path) => {
+                let count = to_file(begin, &path).await?;
+                let (plural, path) = (if count == 1 { "" } else { "s" }, path.display());
+                Ok(writeln!(
+                    io::stderr(),
+                    "Wrote {count} request{plural} to {path}, as {}.",
+                    format.extension()
+                )?)
+            }
             None if is_on_screen => begin.await?.write_to(Screen).await.map(drop).map_err(plainly),
             None => write(begin.await?, io::stdout()).await.map(drop),
         }
@@ -49,12 +57,12 @@ fn implied_format(path: &Path) -> Option<Format> {
     formats.into_iter().find(|format| name.ends_with(&format!(".{}", format.extension())))
 }
 
-async fn to_file(begin: impl Future<Output = Result<Export, HistoryError>>, path: &Path) -> Result<()> {
+async fn to_file(begin: impl Future<Output = Result<Export, HistoryError>>, path: &Path) -> Result<u64> {
     let unwritable = || format!("cannot write {}", path.display());
     // A pipe or a device is written to, and must not be replaced.
     if path.metadata().is_ok_and(|existing| !existing.is_file()) {
         let stream = File::options().write(true).open(path).with_context(unwritable)?;
-        return write(begin.await?, stream).await.map(drop);
+        return write(begin.await?, stream).await;
     }
     let target = path.canonicalize().or_else(|_| std::path::absolute(path)).with_context(unwritable)?;
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
@@ -69,8 +77,7 @@ async fn to_file(begin: impl Future<Output = Result<Export, HistoryError>>, path
     };
     draft.as_file().sync_all().with_context(unwritable)?;
     draft.persist(&target).map_err(|refused| refused.error).with_context(unwritable)?;
-    let plural = if count == 1 { "" } else { "s" };
-    Ok(writeln!(io::stderr(), "Wrote {count} request{plural} to {}.", path.display())?)
+    Ok(count)
 }
 
 async fn write(export: Export, out: impl Write + Send + 'static) -> Result<u64> {

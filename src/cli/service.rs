@@ -110,6 +110,14 @@ impl Service {
     }
 
     async fn adopt(&self, policy: Policy) -> Result<()> {
-        Ok(self.relay.adopt(Intake { policy: Arc::new(policy), fits_form: cards::fits_form }).await?)
+        Ok(self.relay.adopt(intake(policy)).await?)
+    }
+}
+
+pub fn intake(policy: Policy) -> Intake {
+    Intake {
+        policy: Arc::new(policy),
+        fits_form: cards::fits_form,
+        check_reviewer: crate::slack::NAMES.check_reviewer,
     }
 }

@@ -114,6 +114,10 @@ impl Field {
         if text.trim().is_empty() {
             return Err(Invalid::new("must not be blank"));
         }
+        // A name can become a key.
+        if text.starts_with(super::RESERVED_KEYS) {
+            return Err(Invalid::new("is reserved"));
+        }
         Ok(text)
     }
 

@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::value::RawValue;
 
 pub use fields::{Field, Fields, Invalid};
+pub use read::RESERVED_KEYS;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Json {

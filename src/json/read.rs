@@ -12,7 +12,7 @@ const MAX_DEPTH: usize = 64;
 /// Leaves room for the records and envelopes that we wrap around a sender's JSON.
 const MAX_STORED_DEPTH: usize = MAX_DEPTH + 16;
 /// serde_json cannot read an object that begins with such a key, and sorting or unescaping can put one first.
-const RESERVED_KEYS: &str = "$serde_json::private::";
+pub const RESERVED_KEYS: &str = "$serde_json::private::";
 
 pub fn untrusted(bytes: &[u8]) -> Result<Json, Invalid> {
     // Windows tools put a byte-order mark before UTF-8.

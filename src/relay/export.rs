@@ -23,11 +23,18 @@ const CHUNK_BYTES: usize = 64 << 10;
 #[derive(Debug, thiserror::Error)]
 pub enum HistoryError {
     #[error("the history does not verify: {0}")]
-    Fault(#[from] Fault),
+    Fault(Fault),
     #[error(transparent)]
     Store(StoreError),
     #[error("cannot write the export: {0}")]
     Output(io::Error),
+}
+
+// Not derived: as a source, the fault would be printed a second time.
+impl From<Fault> for HistoryError {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
 }
 
 impl From<StoreError> for HistoryError {

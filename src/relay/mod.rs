@@ -37,7 +37,7 @@ pub use self::turns::{Effort, Turn};
 #[cfg(test)]
 pub use self::webhooks::webhook_lane;
 use crate::approval::policy::Policy;
-use crate::approval::{Approval, Request};
+use crate::approval::{Approval, Request, Selector};
 use crate::settings::{Limits, Settings};
 use crate::store::{Location, Locator, Missing, Store};
 use crate::webhook::Sender;
@@ -67,6 +67,8 @@ pub struct Intake {
     pub policy: Arc<Policy>,
     /// Whether the chat platform can show a request whole, with these argument keys hidden.
     pub fits_form: fn(&Request, &[String]) -> bool,
+    /// Whether a reviewer's name has a shape that the platform knows.
+    pub check_reviewer: fn(&Selector) -> Result<(), String>,
 }
 
 impl Relay {

@@ -111,6 +111,10 @@ impl Relay {
         if let Some(url) = callback_url {
             self.sender().check_url(url).map_err(|problem| Invalid::at("callback_url", problem))?;
         }
+        for (index, reviewer) in opening.request.reviewers.iter().flatten().enumerate() {
+            let misnamed = |problem| Invalid::new(format!("names no one: {problem}")).under_index(index);
+            (intake.check_reviewer)(reviewer).map_err(|problem| misnamed(problem).under("reviewers"))?;
+        }
         check_reviewable(&opening.request, &opening.route, intake.fits_form)
     }
 }

@@ -54,7 +54,7 @@ impl Server {
             None => None,
         };
         let listener = listen_on(listen).with_context(|| {
-            format!("cannot listen on {listen} (SIGNOFF_LISTEN or --listen chooses another address)")
+            format!("cannot listen on {listen} (SIGNOFF_LISTEN chooses another address; for `dev`, --listen)")
         })?;
         Ok(Self {
             address: listener.local_addr()?,

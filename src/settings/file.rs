@@ -24,8 +24,12 @@ const SECRETS: [(&str, &str); 5] = [
     ("app_token", "SLACK_APP_TOKEN"),
 ];
 
+const TOP_LEVEL: [&str; 3] = ["listen", "public_url", "data_dir"];
+
 /// The parser speaks of Rust's types.
-const PLAIN_WORDS: [(&str, &str); 5] = [
+const PLAIN_WORDS: [(&str, &str); 7] = [
+    ("invalid type: map, expected a sequence", "this must be a list: a rule begins with [[rules]]"),
+    ("wanted string or table", "expected a word in quotes, such as \"reject\""),
     ("unknown field", "unknown key"),
     ("expected i64", "expected a whole number"),
     ("expected u32", "expected a whole number"),
@@ -134,6 +138,12 @@ impl File {
                     offset,
                     &format!("secrets do not go in this file: set {variable} or {variable}_FILE instead"),
                 ),
+                None if TOP_LEVEL
+                    .iter()
+                    .any(|key| error.message().starts_with(&format!("unknown field `{key}`"))) =>
+                {
+                    self.mistake(offset, "this key goes above the first [table]")
+                }
                 None => {
                     let reword = |said: String, (theirs, ours): &(&str, &str)| said.replace(theirs, ours);
                     self.mistake(offset, &PLAIN_WORDS.iter().fold(error.message().to_owned(), reword))

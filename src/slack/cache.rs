@@ -11,12 +11,13 @@ use futures_util::future::{BoxFuture, Shared};
 use super::lock;
 
 type Fetch<V, E> = Shared<BoxFuture<'static, Result<V, E>>>;
+/// An answer's age counts from when it was asked for, as it can be no older than that.
+type Dated<V, E> = (Instant, Fetch<V, E>);
 
 pub struct Cache<K, V, E> {
     life: Duration,
     capacity: usize,
-    /// An answer's age counts from when it was asked for, as it can be no older than that.
-    entries: Mutex<HashMap<K, (Instant, Fetch<V, E>)>>,
+    entries: Mutex<HashMap<K, Dated<V, E>>>,
 }
 
 impl<K, V, E> Cache<K, V, E>

@@ -36,7 +36,8 @@ impl Store {
         source.close().await?;
         copied.map_err(|error| anyhow!("{}: {error}", unwritable()))?;
 
-        let mut copy = open::sqlite_database(draft.path(), "rw")?.options.connect().await?;
+        // With the writer's settings, so that opening it to verify it changes no byte.
+        let mut copy = open::sqlite_database(draft.path(), "rw")?.connect_writer().await?;
         let head =
             mark(&mut copy, Dialect::Sqlite, self.keys(), Standing::Backup { taken_at: Some(taken_at) })
                 .await?;

@@ -83,7 +83,7 @@ async fn prepare(target: &mut PgConnection) -> Result<()> {
         .set_locking(false)
         .run_direct(None, target, false)
         .await
-        .context("cannot create the target's tables")
+        .map_err(|error| anyhow!("cannot create the target's tables: {error}"))
 }
 
 async fn copy_table(source: &mut AnyConnection, target: &mut PgConnection, table: &str) -> sqlx::Result<()> {

@@ -169,7 +169,7 @@ async fn prepare(
                 "this database is from a newer signoff (schema {version}), and was left untouched: upgrade signoff"
             )
         }
-        result => result.context("cannot migrate the database")?,
+        result => result.map_err(|error| anyhow!("cannot migrate the database: {error}"))?,
     }
     if is_new {
         events::create_head(&mut transaction, keys).await?;

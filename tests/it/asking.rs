@@ -207,3 +207,11 @@ async fn a_wrong_route_or_method_gets_the_same_error_shape() {
     relay.agent.get("/sandbox").await.refused(404, "not_found");
     Reply::to(relay.agent.request(Method::DELETE, APPROVALS)).await.refused(405, "method_not_allowed");
 }
+
+#[tokio::test]
+async fn a_reviewer_that_can_be_no_one_is_refused() {
+    let relay = TestRelay::start().await;
+    let reply =
+        relay.agent.create(json!({"title": "Deploy", "reviewers": ["lead@example.com", "bob"]})).await;
+    assert_eq!(reply.refused(400, "invalid_request")["field"], "reviewers[1]");
+}

@@ -71,7 +71,8 @@ fn table(block: ContextBlock, items: Json) -> ContextBlock {
 }
 
 fn read_row(fields: &mut Fields) -> Result<(String, Json), Invalid> {
-    let (name, value) = (fields.required("label", Field::text)?, fields.required("value", Field::any)?);
+    let (name, value) =
+        (fields.required("label", |it| it.name(usize::MAX))?, fields.required("value", Field::any)?);
     let Some(unit) = fields.optional("unit", Field::text)? else { return Ok((name, value)) };
     let amount = value.as_str().map_or_else(|| value.compact(), str::to_owned);
     Ok((name, Json::String(format!("{amount} {unit}"))))

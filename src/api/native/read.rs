@@ -36,8 +36,12 @@ pub async fn one(
 }
 
 fn patience(field: Field) -> Result<Duration, Invalid> {
-    let span = Some(field.parsed::<Span>()?).filter(|span| *span <= LONGEST_WAIT);
-    Ok(span.ok_or_else(|| Invalid::new("must be 60s at most: call again to wait longer"))?.to_std())
+    let span = field.parsed::<Span>().ok().filter(|span| *span <= LONGEST_WAIT);
+    Ok(span
+        .ok_or_else(|| {
+            Invalid::new("must be a duration like 30s, and 60s at most: call again to wait longer")
+        })?
+        .to_std())
 }
 
 pub async fn list(State(app): State<App>, caller: Caller, uri: Uri) -> Reply {

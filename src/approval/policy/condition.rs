@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use cel::common::ast::{EntryExpr, Expr, IdedExpr, LiteralValue, operators};
-use cel::{Context, ExecutionError, Program, Value};
+use cel::{Context, ExecutionError, ParseError, Program, Value};
 
 use crate::approval::{Request, keyword};
 use crate::json::Json;
@@ -73,7 +73,12 @@ pub struct Condition {
 
 impl Condition {
     pub fn compile(source: &str) -> Result<Self, String> {
-        let program = Program::compile(source).map_err(|errors| errors.to_string())?;
+        let program = Program::compile(source).map_err(|errors| match errors.errors.first() {
+            Some(ParseError { pos: (line, column), msg, .. }) => {
+                format!("{msg}, at column {column} of its line {line}")
+            }
+            None => errors.to_string(),
+        })?;
         let mut expression = program.expression().clone();
         let mut variables = Vec::new();
         tighten(&mut expression, &mut Vec::new(), &mut variables)?;

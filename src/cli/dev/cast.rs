@@ -8,7 +8,7 @@ use crate::approval::{Person, Selector, Standing};
 use crate::console::Shortcut;
 use crate::keys::Purpose;
 use crate::principal::{Profile, Role};
-use crate::relay::{NewToken, Relay};
+use crate::relay::{Issued, NewToken, Relay, Rotation};
 use crate::sandbox::{Sandbox, people};
 use crate::slack::{self, PLATFORM};
 
@@ -24,16 +24,7 @@ pub struct Tokens {
 
 impl Tokens {
     pub async fn issue(relay: &Relay) -> Result<Self> {
-        let issue = |name: &str, role, profile| {
-            let given = Some(token_of(relay, name));
-            relay.create_token(NewToken {
-                name: name.to_owned(),
-                role,
-                profile,
-                given,
-                ..NewToken::default()
-            })
-        };
+        let issue = |name, role, profile| issue(relay, name, role, profile);
         let agent = issue(AGENT, Role::Agent, profile(people::OWNER)).await?;
         Ok(Self {
             agent_token: agent.token,
@@ -49,6 +40,16 @@ impl Tokens {
             Shortcut { label: "a reviewer", token: self.reviewer_token.clone() },
         ]
     }
+}
+
+/// A token that was rotated, or whose key has gone, is replaced.
+async fn issue(relay: &Relay, name: &str, role: Role, profile: Option<Profile>) -> Result<Issued> {
+    let (given, name) = (token_of(relay, name), name.to_owned());
+    let is_taken = relay.store().principals().await?.iter().any(|holder| holder.name == name);
+    if is_taken && relay.authenticate(&given).await.is_err() {
+        return relay.rotate_token(Rotation { name, ..Rotation::default() }).await;
+    }
+    relay.create_token(NewToken { name, role, profile, given: Some(given), ..NewToken::default() }).await
 }
 
 /// Derived from the secret key, so that kept data keeps its tokens.

@@ -13,11 +13,12 @@ use toml::Spanned;
 use super::cast::profile;
 use crate::approval::policy::{Policy, RuleSpec};
 use crate::approval::{Approval, Ballot, Candidate, OutcomeStatus, Report, Request, Verdict, Via};
+use crate::cli::service::intake;
 use crate::json::{Fields, Json};
 use crate::principal::Principal;
-use crate::relay::{Intake, NewToken, Relay, RelayError, Submission};
+use crate::relay::{NewToken, Relay, RelayError, Submission};
 use crate::sandbox::people::{BYSTANDER, FINANCE, LEAD, ONCALL, OWNER};
-use crate::slack::{NAMES, cards};
+use crate::slack::NAMES;
 use crate::store::Locator;
 
 const RULES: &str = r##"
@@ -48,7 +49,7 @@ struct Story<'a> {
 }
 
 pub async fn make(relay: &Relay) -> Result<()> {
-    relay.adopt(Intake { policy: Arc::new(policy()?), fits_form: cards::fits_form }).await?;
+    relay.adopt(intake(policy()?)).await?;
     let token = Some(super::cast::token_of(relay, "sample-agent"));
     let new = NewToken {
         name: "sample-agent".into(),

@@ -37,8 +37,11 @@ async fn a_call_is_shown_approved_consumed_once_and_reported() {
     let keys = [(); 8].map(|()| new_key());
     let tries = join_all(keys.iter().map(|key| consume(agent, &request, key))).await;
     let winner = &keys[tries.iter().position(|reply| reply.status == 200).unwrap()];
-    let lost = tries.into_iter().filter(|reply| reply.status != 200);
-    assert_eq!(lost.map(|reply| refused(reply, 409, "already_consumed")).count(), 7);
+    let lost: Vec<_> = tries.into_iter().filter(|reply| reply.status != 200).collect();
+    assert_eq!(lost.len(), 7);
+    for reply in lost {
+        refused(reply, 409, "already_consumed");
+    }
     assert_eq!(resource(consume(agent, &request, winner).await, 200)["decision"], decision);
     let reported = resource(report(agent, &request, outcome.clone()).await, 200);
     assert_eq!(reported["consumption"]["outcome"]["note"], "Card expired.");

@@ -165,7 +165,7 @@ async fn the_digests_are_those_that_the_docs_describe() {
     let relay = lived_in().await;
     let lines = json_lines(&export(&relay, "evidence", &["--tool", "issue_refund"]).await);
     let mut record = lines.iter().find_map(|line| line.get("request")).unwrap().clone();
-    let marks = lines
+    let mut marks = lines
         .iter()
         .filter(|line| line["event"]["number"] == 1)
         .filter_map(|line| line["event"].get("record"));
@@ -178,5 +178,5 @@ async fn the_digests_are_those_that_the_docs_describe() {
     record["request"] = json!({"tool": "issue_refund"});
     record["outcome"]["note"] = json!({"digest": sha256(&["signoff-words-v1", &salt, "Refunded."])});
     record["decision"].as_object_mut().unwrap().remove("receipt");
-    assert_eq!(marks.last().unwrap()["digest"], sha256(&["signoff-record-v1", &record.to_string()]));
+    assert_eq!(marks.next_back().unwrap()["digest"], sha256(&["signoff-record-v1", &record.to_string()]));
 }

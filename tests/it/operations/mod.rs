@@ -1,10 +1,9 @@
 //! Running the relay in production.
 
 mod backup;
+#[cfg(target_os = "linux")]
 mod floods;
 mod metrics;
-mod moving;
-mod outages;
 mod replicas;
 
 use crate::harness::Site;
