@@ -16,6 +16,7 @@ mod openapi;
 mod operations;
 mod questions;
 mod quorums;
+mod released;
 mod reminders;
 mod reviewer_tokens;
 mod rules;
