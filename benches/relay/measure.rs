@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::harness::{Database, Site, TestRelay};
+use crate::harness::{Site, TestRelay};
 
 const NO_LIMITS: &str = "[limits]\npending_per_agent = 10000000\ncreates_per_second = 10000000\n";
 
@@ -12,11 +12,7 @@ pub fn settings(posts_per_second: u32, tables: &str) -> String {
 }
 
 pub async fn on_sqlite(settings: &str) -> TestRelay {
-    let mut site = Site::with(settings).await;
-    site.database = Database::in_folder(&site.path("signoff-data"));
-    site.unset("SIGNOFF_DATABASE_URL");
-    site.unset("SIGNOFF_SECRET_KEY");
-    TestRelay::on(site).await
+    TestRelay::on(Site::on_sqlite(settings).await).await
 }
 
 pub fn report(figure: &str, value: f64, unit: &str) {

@@ -1,8 +1,15 @@
 //! The few things that SQLite and PostgreSQL do differently.
 
+use std::time::Duration;
+
 use sqlx::any::AnyConnectOptions;
 use sqlx::migrate::Migrator;
 use sqlx::{AnyConnection, ConnectOptions, Executor};
+use tokio::time::{Instant, sleep};
+
+use super::open::PATIENCE;
+
+const SQLITE_BUSY: &str = "5";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -19,7 +26,16 @@ pub struct Database {
 impl Database {
     pub async fn connect_writer(&self) -> sqlx::Result<AnyConnection> {
         let mut connection = self.options.connect().await?;
-        connection.execute(self.dialect.writer_settings()).await?;
+        // SQLite does not wait for the lock that switches a new file to WAL, which another process may hold.
+        let give_up_at = Instant::now() + PATIENCE;
+        while let Err(error) = connection.execute(self.dialect.writer_settings()).await {
+            let code = error.as_database_error().and_then(|error| error.code());
+            if code.is_none_or(|code| code != SQLITE_BUSY) || Instant::now() > give_up_at {
+                return Err(error);
+            }
+            tracing::info!("waiting for another process to let go of the database");
+            sleep(Duration::from_millis(100)).await;
+        }
         Ok(connection)
     }
 }

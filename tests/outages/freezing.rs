@@ -20,7 +20,7 @@ async fn a_frozen_replica_loses_the_lock_and_acknowledges_nothing_that_it_lost()
     let (interrupted, overtaking) = tokio::join!(relay.agent.create(refund_of(1)), async {
         let waits = "SELECT mode FROM pg_locks WHERE NOT granted AND relation = CAST('events' AS regclass)";
         eventually("a blocked write", async || relay.database.texts(waits).await.pop()).await;
-        relay.process.signal("STOP").await;
+        relay.process.freeze().await;
         obstacle.execute("COMMIT").await.unwrap();
         let overtaking = relay.agent.at(&other.url).create(refund_of(2)).await;
         relay.process.signal("CONT").await;
@@ -44,7 +44,7 @@ async fn a_frozen_replica_loses_its_lease_and_its_late_update_is_undone() {
     card.press("approve", LEAD).await;
     relay.slack.wait_for_calls("chat.update", 1).await;
 
-    relay.process.signal("STOP").await;
+    relay.process.freeze().await;
     let other = relay.serve().await;
     relay.slack.set_relay_url(&other.url);
     card.press("approve", ONCALL).await;

@@ -6,7 +6,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::PATIENCE;
+use super::{PATIENCE, eventually};
 
 pub struct Process {
     /// Empty unless it was started with [`Process::listening`].
@@ -65,6 +65,13 @@ impl Process {
     pub async fn signal(&self, name: &str) {
         let kill = Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.pid())).status();
         assert!(kill.await.unwrap().success());
+    }
+
+    /// Until one thread has taken the signal, the others run on. `CONT` thaws it.
+    pub async fn freeze(&self) {
+        self.signal("STOP").await;
+        let status = || std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        eventually("it to stop", async || status().contains("T (stopped)").then_some(())).await;
     }
 
     pub async fn kill(&mut self) {

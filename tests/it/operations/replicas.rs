@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::join_all;
 use serde_json::json;
+use sqlx::Executor;
 
-use crate::harness::{Answer, Reply, Site, TestRelay, eventually, refund_of};
+use crate::harness::{Answer, Process, Reply, Site, TestRelay, eventually, refund_of};
 use crate::sandbox::Fault;
 use crate::sandbox::people::LEAD;
 
@@ -107,6 +109,22 @@ async fn a_killed_replicas_work_is_taken_over() {
         relay.receiver.next_delivery().await.headers["webhook-id"],
         first_attempt.headers["webhook-id"]
     );
+}
+
+#[tokio::test]
+async fn a_start_waits_for_whoever_else_is_making_the_sqlite_file() {
+    let mut site = Site::on_sqlite("").await;
+    site.set("SIGNOFF_SECRET_KEY", &BASE64_STANDARD.encode([7; 32]));
+    std::fs::create_dir(site.path("signoff-data")).unwrap();
+    site.write("signoff-data/signoff.db", "");
+    let mut other = site.database.connect().await;
+    other.execute("BEGIN IMMEDIATE").await.unwrap();
+
+    let relay = Process::spawn(site.command(&["serve"]).env("SIGNOFF_LISTEN", "127.0.0.1:0"));
+    relay.logged("waiting for another process").await;
+    other.execute("COMMIT").await.unwrap();
+
+    relay.logged(r#""listening""#).await;
 }
 
 #[tokio::test]

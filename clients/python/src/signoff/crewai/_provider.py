@@ -108,7 +108,7 @@ class SlackFeedback:
 
 
 def _result_of(output: CrewOutput | TaskOutput | LiteAgentOutput) -> Any:
-    """Leaves out the prompts and token counts. A model makes the structured data, so it can differ from the text."""
+    """Without prompts and token counts. A model makes the structured data, so it can differ from the text."""
     model = output.pydantic
     data = getattr(output, "json_dict", None) if model is None else model.model_dump(mode="json")
     return output.raw if data is None else {"raw": output.raw, "data": data}
