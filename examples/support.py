@@ -8,7 +8,7 @@ from typing import Any
 
 from crewai import LLM, Agent, BaseLLM, Crew, Task
 
-# A reply, or a function that makes one from the latest message.
+# A reply, or a function that makes one from the conversation so far.
 Line = str | Callable[[str], str]
 
 
@@ -26,7 +26,7 @@ class ScriptedModel(BaseLLM):
 
     def call(self, messages: Any, *args: Any, **kwargs: Any) -> str:
         line = self.script.pop(0)
-        return line if isinstance(line, str) else line(messages[-1]["content"])
+        return line if isinstance(line, str) else line("\n".join(str(said["content"]) for said in messages))
 
     def get_input_tokens_count(self, messages: Any, *args: Any, **kwargs: Any) -> int:
         """CrewAI's own estimate, without its warning on every call."""

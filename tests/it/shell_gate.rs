@@ -103,6 +103,8 @@ async fn usage_is_2_and_a_relay_that_fails_is_4() {
         ask(&["--timeout", "soon"]),
         ask(&["--key", ""]),
         ask(&["--description-file", "absent"]),
+        ask(&["--description-file", "/dev/null"]),
+        vec!["ask", "Run?", "--"],
     ] {
         assert_eq!(code(&relay.agent, &args).await, 2, "{args:?}");
     }

@@ -37,6 +37,14 @@ def test_a_failure_is_raised_and_reported_without_its_text(relay: Relay, title: 
     assert (outcome["status"], outcome["note"]) == ("failed", "OSError")
 
 
+@pytest.mark.parametrize("kind", [Signoff, AsyncSignoff])
+def test_a_gate_is_not_a_decorator(kind: Any) -> None:
+    async def act() -> None: ...
+
+    with pytest.raises(TypeError, match="not callable"):
+        kind("http://127.0.0.1:1", "sgo_unused").gate(title="Act?")(act)
+
+
 def test_the_blocks_own_report_stands(client: Signoff, caplog: pytest.LogCaptureFixture) -> None:
     with client.gate(tool="read_order") as approval:
         client.report_outcome(approval.id, "failed", note="Half of it ran.")

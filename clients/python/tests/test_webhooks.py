@@ -24,6 +24,15 @@ def test_an_event_is_verified_and_read(relay: Relay, delivery: Delivery) -> None
     assert (event.approval.note, event.approval.reviews[0].reviewer.id) == ("Ça non.", LEAD)
 
 
+def test_a_decoded_body_or_an_unset_secret_is_named(relay: Relay, delivery: Delivery) -> None:
+    headers, body = delivery
+
+    with pytest.raises(TypeError, match="bytes as they arrived, not str"):
+        verify_webhook(relay.webhook_secret, headers, body.decode())  # type: ignore[arg-type]
+    with pytest.raises(ValueError, match="whsec_"):
+        verify_webhook(None, headers, body)  # type: ignore[arg-type]
+
+
 def test_one_good_signature_of_several_is_enough(relay: Relay, delivery: Delivery) -> None:
     headers, body = delivery
     rotating = {**headers, "webhook-signature": "v1,b2xk " + headers["webhook-signature"]}

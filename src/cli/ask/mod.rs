@@ -8,7 +8,7 @@ mod signals;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use reqwest::StatusCode;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
@@ -151,6 +151,13 @@ async fn ask(args: &Args) -> Result<u8, Shut> {
 impl Args {
     fn body(&self) -> Result<Value> {
         let from_file = self.description_file.as_deref().map(input::read_text).transpose()?;
+        // Each of these is what a failed step or an unset variable leaves behind.
+        ensure!(
+            from_file.as_ref().is_none_or(|text| !text.trim().is_empty()),
+            "the description file is empty"
+        );
+        let ends_with_dashes = std::env::args_os().next_back().is_some_and(|word| word == "--");
+        ensure!(!ends_with_dashes || !self.command.is_empty(), "no command follows `--`");
         let mut body = json!({
             "title": self.title,
             "description": from_file.as_ref().or(self.description.as_ref()),

@@ -5,13 +5,19 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    contextmanager,
+)
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 
 import anyio
 import httpx
 
 from . import _gate
+from ._blocks import AsyncBlock, Block
 from ._models import Approval
 from ._request import RequestFields
 from ._routes import Routes
@@ -76,13 +82,11 @@ class Signoff:
     wait = _blocking(_gate.wait)
     ask = _blocking(_gate.ask)
 
-    @contextmanager
     def gate(
         self, *, key: str | None = None, wait_limit: float | None = None, **fields: Unpack[RequestFields]
-    ) -> Iterator[Approval]:
+    ) -> AbstractContextManager[Approval]:
         """Runs the block once if approved, and reports its outcome. Otherwise raises `NotApproved`."""
-        with self._acting_on(self._run(_gate.enter(self._routes, key, wait_limit, fields))) as approval:
-            yield approval
+        return Block(self._gated(_gate.enter(self._routes, key, wait_limit, fields)))
 
     def close(self) -> None:
         if self._owns_http:
@@ -93,6 +97,11 @@ class Signoff:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @contextmanager
+    def _gated(self, entering: Plan[Approval]) -> Iterator[Approval]:
+        with self._acting_on(self._run(entering)) as approval:
+            yield approval
 
     @contextmanager
     def _acting_on(self, approval: Approval) -> Iterator[Approval]:
@@ -148,20 +157,11 @@ class AsyncSignoff:
     wait = _awaitable(_gate.wait)
     ask = _awaitable(_gate.ask)
 
-    @asynccontextmanager
-    async def gate(
+    def gate(
         self, *, key: str | None = None, wait_limit: float | None = None, **fields: Unpack[RequestFields]
-    ) -> AsyncIterator[Approval]:
+    ) -> AbstractAsyncContextManager[Approval]:
         """Runs the block once if approved, and reports its outcome. Otherwise raises `NotApproved`."""
-        approval = await self._run(_gate.enter(self._routes, key, wait_limit, fields))
-        started, failure = time.monotonic(), None
-        try:
-            yield approval
-        except BaseException as error:
-            failure = error
-            raise
-        finally:
-            await self._run(_gate.leave(self._routes, approval, started, failure), shield=True)
+        return AsyncBlock(self._gated(_gate.enter(self._routes, key, wait_limit, fields)))
 
     async def aclose(self) -> None:
         if self._owns_http:
@@ -172,6 +172,18 @@ class AsyncSignoff:
 
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
+
+    @asynccontextmanager
+    async def _gated(self, entering: Plan[Approval]) -> AsyncIterator[Approval]:
+        approval = await self._run(entering)
+        started, failure = time.monotonic(), None
+        try:
+            yield approval
+        except BaseException as error:
+            failure = error
+            raise
+        finally:
+            await self._run(_gate.leave(self._routes, approval, started, failure), shield=True)
 
     async def _run(self, plan: Plan[T], shield: bool = False) -> T:
         try:

@@ -32,6 +32,8 @@ class Event:
 def verify_webhook(secret: str, headers: Headers, body: bytes, *, tolerance: float = 300) -> Event:
     """Returns the event, or raises `InvalidWebhook`. `body` is the bytes as they arrived."""
     key = _signing_key(secret)
+    if not isinstance(body, bytes | bytearray):
+        raise TypeError(f"the body must be the bytes as they arrived, not {type(body).__name__}")
     given = {name.lower(): value for name, value in headers.items()}
     try:
         event_id, sent_at = given["webhook-id"], int(given["webhook-timestamp"])
@@ -55,7 +57,7 @@ def verify_webhook(secret: str, headers: Headers, body: bytes, *, tolerance: flo
 
 def _signing_key(secret: str) -> bytes:
     try:
-        key = base64.b64decode(secret.strip().removeprefix("whsec_"), validate=True)
+        key = base64.b64decode((secret or "").strip().removeprefix("whsec_"), validate=True)
     except ValueError:
         key = b""
     # An empty key would accept events that anyone can sign.
