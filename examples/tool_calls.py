@@ -39,19 +39,19 @@ def use(name: str, **arguments: object) -> str:
     return f"Thought: I need a tool.\nAction: {name}\nAction Input: {json.dumps(arguments)}"
 
 
-def observed(conversation: str) -> str:
-    return conversation.rpartition("Observation:")[2].strip().splitlines()[0]
+def observed(message: str) -> str:
+    return message.partition("Observation:")[2].strip().splitlines()[0]
 
 
-def email_if_refunded(conversation: str) -> str:
-    if not observed(conversation).startswith("Refunded"):
-        return repeat_what_happened(conversation)
+def email_if_refunded(message: str) -> str:
+    if not observed(message).startswith("Refunded"):
+        return repeat_what_happened(message)
     task = "Tell the customer about the refund"
     return use("delegate_work_to_coworker", coworker="Correspondent", task=task, context="Order A17")
 
 
-def repeat_what_happened(conversation: str) -> str:
-    return f"Final Answer: {observed(conversation)}"
+def repeat_what_happened(message: str) -> str:
+    return f"Final Answer: {observed(message)}"
 
 
 def build_crew() -> Crew:
