@@ -123,7 +123,8 @@ pub async fn read_body<T>(
 }
 
 /// As [`read_body`], over the query's parameters, which are all text.
-pub fn read_query<T>(uri: &Uri, read: impl FnOnce(&mut Fields) -> Result<T, Invalid>) -> Result<T, Invalid> {
+/// It drops `uri`, which would keep one of the connection's buffers for the length of a long poll.
+pub fn read_query<T>(uri: Uri, read: impl FnOnce(&mut Fields) -> Result<T, Invalid>) -> Result<T, Invalid> {
     const MOST: usize = 32;
     let mut entries = Vec::<(String, Json)>::new();
     for (key, value) in url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).take(MOST) {

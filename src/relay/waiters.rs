@@ -51,19 +51,27 @@ impl Drop for Seat<'_> {
 
 impl Relay {
     /// Returns a pending request as soon as it ends, or as it stands after `patience`.
-    pub async fn wait(&self, caller: Uuid, approval: Approval, patience: Duration) -> Result<Approval> {
-        if !approval.is_pending() || patience.is_zero() {
-            return Ok(approval);
+    pub fn wait(
+        &self,
+        caller: Uuid,
+        approval: Approval,
+        patience: Duration,
+    ) -> impl Future<Output = Result<Approval>> {
+        // Thousands wait at once, so the future keeps no room for a record or a query.
+        let id = approval.id;
+        let at_once = (!approval.is_pending() || patience.is_zero()).then(|| Box::new(approval));
+        async move {
+            if let Some(approval) = at_once {
+                return Ok(*approval);
+            }
+            let seat = self.seat(caller, id)?;
+            // An ending just before the seat was taken would wake no one.
+            if Box::pin(self.store().is_pending(id)).await? {
+                timeout(patience, seat.ended.cancelled()).await.ok();
+            }
+            drop(seat);
+            Box::pin(self.approval(Locator::Id(id))).await
         }
-        // Its content may be large, and thousands wait at once.
-        let id = { approval }.id;
-        let seat = self.seat(caller, id)?;
-        // An ending just before the seat was taken would wake no one.
-        if self.store().is_pending(id).await? {
-            timeout(patience, seat.ended.cancelled()).await.ok();
-        }
-        drop(seat);
-        self.approval(Locator::Id(id)).await
     }
 
     fn seat(&self, caller: Uuid, request: Uuid) -> Result<Seat<'_>> {

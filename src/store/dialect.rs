@@ -50,11 +50,13 @@ impl Dialect {
 
     fn writer_settings(self) -> &'static str {
         match self {
-            // `secure_delete` keeps erased content out of free pages.
+            // `secure_delete` keeps erased content out of free pages. Without `temp_store`, each insert of
+            // many rows would copy the pages that it changes to a file.
             Self::Sqlite => {
                 "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
                  PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -8000; \
-                 PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432"
+                 PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432; \
+                 PRAGMA temp_store = MEMORY"
             }
             // The timeouts take the history's lock from a replica that froze while holding it, or whose
             // machine stopped answering in the middle of a statement.

@@ -10,6 +10,8 @@ use super::Result;
 use super::dialect::Dialect;
 
 const MOST_ROWS: usize = 64;
+/// With this many sizes for each table, every statement still stays in sqlx's cache of a hundred.
+const MOST_IN_ANY_SIZE: usize = 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell {
@@ -52,7 +54,7 @@ fn placeholders(dialect: Dialect, rows: usize, columns: usize) -> String {
     sql + ")"
 }
 
-/// Runs `before VALUES … after`, in chunks whose sizes are powers of two, so that few statements are prepared.
+/// Runs `before VALUES … after`, in chunks. Large ones are powers of two, so that few statements are prepared.
 pub async fn insert<const COLUMNS: usize>(
     connection: &mut AnyConnection,
     dialect: Dialect,
@@ -61,7 +63,10 @@ pub async fn insert<const COLUMNS: usize>(
 ) -> Result<()> {
     let mut rows = rows.into_iter();
     while rows.len() > 0 {
-        let count = MOST_ROWS.min(1 << rows.len().ilog2());
+        let count = match rows.len() {
+            few @ ..=MOST_IN_ANY_SIZE => few,
+            many => MOST_ROWS.min(1 << many.ilog2()),
+        };
         let sql = format!("{before} VALUES {} {after}", placeholders(dialect, count, COLUMNS));
         let query = bind_all(sql, rows.by_ref().take(count).flatten());
         query.execute(&mut *connection).await?;

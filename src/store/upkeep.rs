@@ -39,7 +39,8 @@ impl Store {
     pub async fn compact(&self) -> Result<()> {
         let mut connection = self.shared.database.connect_writer().await?;
         if self.shared.database.dialect == Dialect::Sqlite {
-            connection.execute("VACUUM").await?;
+            // Its working copy is the whole database.
+            connection.execute("PRAGMA temp_store = FILE; VACUUM").await?;
         } else {
             // Whatever comes after a command that waits for this lock waits too.
             connection.execute("SET lock_timeout = '1s'; SET statement_timeout = 0").await?;

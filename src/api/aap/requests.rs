@@ -30,7 +30,7 @@ pub async fn create(State(app): State<App>, caller: Caller, headers: HeaderMap, 
 
 pub async fn read(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, uri: Uri) -> Reply {
     let agent = caller.require(&[Role::Agent])?;
-    let wait = read_query(&uri, |query| query.optional("wait", Field::parsed::<Span>))?.unwrap_or_default();
+    let wait = read_query(uri, |query| query.optional("wait", Field::parsed::<Span>))?.unwrap_or_default();
     // Boxed, so that thousands of waiting calls do not each keep room for this step.
     let approval = Box::pin(app.made_in(Dialect::Aap, agent, id)).await?;
     caller.step_aside();

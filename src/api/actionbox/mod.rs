@@ -92,7 +92,7 @@ async fn create(State(app): State<App>, caller: Caller, headers: HeaderMap, body
 async fn read(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, uri: Uri) -> Reply {
     let agent = caller.require(&[Role::Agent])?;
     let seconds = |field: Field| Field(Json::Number(field.text()?)).integer(0..=u32::MAX);
-    let seconds = read_query(&uri, |query| query.optional("wait_seconds", seconds))?.unwrap_or(0);
+    let seconds = read_query(uri, |query| query.optional("wait_seconds", seconds))?.unwrap_or(0);
     let patience = Duration::from_secs(seconds.min(LONGEST_WAIT_SECONDS).into());
     // Boxed, so that thousands of waiting calls do not each keep room for this step.
     let approval = Box::pin(app.made_in(Dialect::Actionbox, agent, id)).await?;

@@ -27,7 +27,7 @@ pub async fn one(
     uri: Uri,
 ) -> Reply {
     let reader = caller.require(READERS)?;
-    let patience = read_query(&uri, |query| query.optional("wait", patience))?.unwrap_or_default();
+    let patience = read_query(uri, |query| query.optional("wait", patience))?.unwrap_or_default();
     // Boxed, so that thousands of waiting calls do not each keep room for these steps.
     let approval = Box::pin(app.readable(reader, locator)).await?;
     caller.step_aside();
@@ -46,7 +46,7 @@ fn patience(field: Field) -> Result<Duration, Invalid> {
 
 pub async fn list(State(app): State<App>, caller: Caller, uri: Uri) -> Reply {
     let reader = caller.require(READERS)?;
-    let filter = read_query(&uri, |query| {
+    let filter = read_query(uri, |query| {
         let limit = |limit: Field| Field(Json::Number(limit.text()?)).integer(1..=LARGEST_PAGE);
         let flag = |flag: Field| match flag.text()?.to_lowercase().as_str() {
             "true" | "1" => Ok(true),

@@ -34,7 +34,8 @@ impl Relay {
             Some((_, principal)) => principal,
             None => {
                 let read_at = Instant::now();
-                let holder = self.store().token_holder(&digests).await?;
+                // Boxed, so that thousands of waiting calls do not each keep room for the query.
+                let holder = Box::pin(self.store().token_holder(&digests)).await?;
                 let principal = Arc::new(holder.ok_or(RelayError::Unauthorized)?);
                 let mut callers = lock(&self.0.callers);
                 if callers.len() > TIDY_AT {
