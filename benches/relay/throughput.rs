@@ -8,16 +8,12 @@ use crate::{baseline, load};
 const ROUNDS: usize = 5;
 const CREATES: usize = 20_000;
 
-async fn rate_with(rules: &str) -> f64 {
-    let relay = on_sqlite(&settings(1, rules)).await;
-    load::create(&[&relay.agent], CREATES, "issue_refund").await
-}
-
 pub async fn creates() {
     let (mut bare, mut relayed) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
         bare.push(baseline::transactions_a_second(4000).await);
-        relayed.push(rate_with("").await);
+        let relay = on_sqlite(&settings(1, "")).await;
+        relayed.push(load::create(&[&relay.agent], CREATES, "issue_refund").await);
     }
     let (bare, relayed) = (percentile(bare, 50), percentile(relayed, 50));
     report("baseline: three-row transactions", bare, "a second");
@@ -35,18 +31,21 @@ fn hundred_rules(with_when: usize) -> String {
     (0..100).map(rule).collect()
 }
 
+/// The difference is smaller than a shared machine's drift, so each short round is compared with its neighbour.
 pub async fn rules() {
-    let (cases, mut rates) =
-        ([String::new(), hundred_rules(10), hundred_rules(100)], [const { Vec::new() }; 3]);
-    for _ in 0..ROUNDS {
-        for (rules, rates) in cases.iter().zip(&mut rates) {
-            rates.push(rate_with(rules).await);
-        }
+    let mut relays = Vec::new();
+    for rules in [String::new(), hundred_rules(10), hundred_rules(100)] {
+        relays.push(on_sqlite(&settings(1, &rules)).await);
     }
-    let [none, some, all] = rates.map(|rates| percentile(rates, 50));
-    report("creates with no rules", none, "a second");
-    report("cost of 100 rules, 10 of whose conditions are evaluated", (none / some - 1.0) * 100.0, "% more");
-    report("cost of 100 rules, all of whose conditions are evaluated", (none / all - 1.0) * 100.0, "% more");
+    let rate = async |relay: &TestRelay| load::create(&[&relay.agent], 1000, "issue_refund").await;
+    let (mut some, mut all) = (Vec::new(), Vec::new());
+    for _ in 0..40 {
+        let (with_some, with_none) = (rate(&relays[1]).await, rate(&relays[0]).await);
+        some.push((with_none / with_some - 1.0) * 100.0);
+        all.push((with_none / rate(&relays[2]).await - 1.0) * 100.0);
+    }
+    report("cost of 100 rules, 10 of whose conditions are evaluated", percentile(some, 50), "% more");
+    report("cost of 100 rules, all of whose conditions are evaluated", percentile(all, 50), "% more");
 }
 
 pub async fn postgres() {
