@@ -8,7 +8,7 @@ from typing import Any
 
 from crewai import LLM, Agent, BaseLLM, Crew, Task
 
-# A reply, or a function that makes one from the model's latest turn, which ends with its tool's result.
+# A reply, or a function that makes one from the task, or later from the last tool call and its result.
 Line = str | Callable[[str], str]
 
 
@@ -26,8 +26,8 @@ class ScriptedModel(BaseLLM):
 
     def call(self, messages: Any, *args: Any, **kwargs: Any) -> str:
         line = self.script.pop(0)
-        turns = [message["content"] for message in messages if message["role"] == "assistant"]
-        return line if isinstance(line, str) else line(turns[-1])
+        own_turns = [message for message in messages if message["role"] == "assistant"]
+        return line if isinstance(line, str) else line((own_turns or messages)[-1]["content"])
 
     def get_input_tokens_count(self, messages: Any, *args: Any, **kwargs: Any) -> int:
         """CrewAI's own estimate, without its warning on every call."""

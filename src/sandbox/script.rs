@@ -13,7 +13,8 @@ use super::demo::Stage;
 use super::web::{Body, Problem};
 use super::{Message, Sandbox, View, string};
 
-const CARD_PATIENCE: Duration = Duration::from_secs(5);
+/// After a crash, a card that was on its way waits out the dead process's lease.
+const CARD_PATIENCE: Duration = Duration::from_secs(15);
 /// How long the relay has to show what a press did.
 const REACTION_PATIENCE: Duration = Duration::from_secs(3);
 
