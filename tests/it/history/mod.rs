@@ -5,6 +5,7 @@ mod evidence;
 mod exports;
 mod keys;
 mod receipts;
+pub mod seeded;
 mod tampering;
 mod workbook;
 
