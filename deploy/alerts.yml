@@ -1,4 +1,5 @@
 # Example alerts, for a Prometheus job named `signoff`. docs/operations.md describes each metric.
+# Scrape with a token from `signoff token create prometheus --role monitor`, which can read nothing else.
 groups:
   - name: signoff
     rules:

@@ -1,6 +1,6 @@
-//! A principal is whoever holds a token: an agent, a reviewer, an auditor or a provisioner. This is also the
-//! stored format, under the same rule as an approval's: a field added later is left out of the JSON while it
-//! has its default value.
+//! A principal is whoever holds a token: an agent, a reviewer, an auditor, a provisioner or a monitor. This
+//! is also the stored format, under the same rule as an approval's: a field added later is left out of the JSON
+//! while it has its default value.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -52,6 +52,8 @@ pub enum Role {
     Auditor,
     /// Manages its own AAP instances
     Provisioner,
+    /// Reads /metrics, and nothing else
+    Monitor,
 }
 
 /// A person as the chat platform last described them.

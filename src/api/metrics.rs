@@ -21,7 +21,7 @@ use crate::store::Backlog;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub async fn scrape(State(app): State<App>, caller: Caller) -> Result<impl IntoResponse, ApiError> {
-    caller.require(&[Role::Auditor])?;
+    caller.require(&[Role::Monitor, Role::Auditor])?;
     let mut registry = Registry::with_prefix("signoff");
     of_database(&mut registry, &app.relay).await?;
     of_budgets(&mut registry, &app.relay).await?;

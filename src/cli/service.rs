@@ -1,17 +1,20 @@
 //! Runs the relay's routes and workers until a signal stops them, for both `serve` and `dev`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use axum::Router;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::api::{self, App};
 use crate::approval::Match;
 use crate::approval::policy::Policy;
 use crate::chat::{Chat, Finding, InteractionHandler};
+use crate::config::FileWatcher;
 use crate::console::{self, Shortcut};
 use crate::delivery::{self, Delivery};
 use crate::platforms::{self, RunMode};
@@ -20,6 +23,8 @@ use crate::server::Server;
 use crate::settings::Settings;
 use crate::store::{IfMissing, Store};
 use crate::webhook::Sender;
+
+const WATCH_EVERY: Duration = Duration::from_secs(1);
 
 /// The open database, and what is built on it.
 pub struct Backend {
@@ -41,6 +46,7 @@ pub struct Service {
     chat: Chat,
     handler: InteractionHandler,
     single_use_actions: bool,
+    watcher: Option<FileWatcher>,
     tasks: JoinSet<()>,
     stop: CancellationToken,
     terminate: Signal,
@@ -66,6 +72,7 @@ impl Service {
             relay: relay.clone(),
             chat: chat.clone(),
             single_use_actions: settings.single_use_actions,
+            watcher: settings.watcher(),
             tasks: JoinSet::new(),
             stop: CancellationToken::new(),
             terminate: signal(SignalKind::terminate())?,
@@ -105,13 +112,16 @@ impl Service {
         Ok(service)
     }
 
-    /// `reload` reads the rules again, on SIGHUP.
+    /// `reload` reads the rules again, on SIGHUP or when the watched file has changed.
     pub async fn run(mut self, reload: impl Fn() -> Result<Policy>) -> Result<()> {
         let result = loop {
             tokio::select! {
                 _ = self.terminate.recv() => break Ok(()),
                 _ = self.interrupt.recv() => break Ok(()),
-                _ = self.hangup.recv() => self.reload(reload()).await,
+                _ = self.hangup.recv() => {
+                    self.reload(reload()).await;
+                }
+                () = sleep(WATCH_EVERY), if self.watcher.is_some() => self.reload_if_changed(&reload).await,
                 // The relay stops if a worker does, since it would otherwise look healthy while delivering
                 // nothing.
                 _ = self.tasks.join_next() => break Err(anyhow::anyhow!("a worker stopped unexpectedly")),
@@ -124,9 +134,20 @@ impl Service {
         result
     }
 
-    async fn reload(&self, policy: Result<Policy>) {
+    async fn reload_if_changed(&mut self, load: impl FnOnce() -> Result<Policy>) {
+        let Some(policy) = self.watcher.as_mut().and_then(|watcher| watcher.poll(load)) else { return };
+        let is_valid = policy.is_ok();
+        // Valid rules fail only while the database does, and no one is there to ask for them again.
+        if !self.reload(policy).await && is_valid {
+            self.watcher.iter_mut().for_each(FileWatcher::retry);
+        }
+    }
+
+    /// Returns whether the new rules are in force.
+    async fn reload(&self, policy: Result<Policy>) -> bool {
         let reloaded = async { self.adopt(policy?).await }.await;
-        self.relay.metrics.count_reload(reloaded.is_err());
+        let is_in_force = reloaded.is_ok();
+        self.relay.metrics.count_reload(!is_in_force);
         match reloaded {
             Ok(policy) => {
                 tracing::info!(digest = policy.digest, "reloaded the rules");
@@ -135,6 +156,7 @@ impl Service {
             }
             Err(error) => tracing::error!(error = format!("{error:#}"), "kept the old rules"),
         }
+        is_in_force
     }
 
     async fn adopt(&self, policy: Policy) -> Result<Arc<Policy>> {

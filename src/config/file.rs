@@ -14,7 +14,7 @@ use crate::text::visible_line;
 
 const MAX_BYTES: u64 = 4 << 20;
 
-const TOP_LEVEL: [&str; 3] = ["listen", "public_url", "data_dir"];
+const TOP_LEVEL: [&str; 4] = ["listen", "public_url", "data_dir", "watch_config"];
 
 /// The parser's messages name Rust types, so these parts of them are reworded.
 const REWORDINGS: [(&str, &str); 7] = [
@@ -50,6 +50,10 @@ impl File {
         };
         let text = read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
         Ok(Self { path: Some(path.to_owned()), text, secrets })
+    }
+
+    pub(super) fn text(&self) -> &str {
+        &self.text
     }
 
     /// Reads the whole file but for the tables named in `others`, which [`Self::table`] reads.

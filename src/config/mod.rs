@@ -3,6 +3,8 @@
 mod environment;
 mod file;
 pub mod values;
+mod watch;
 
 pub use self::environment::Environment;
 pub use self::file::{File, Setting};
+pub use self::watch::FileWatcher;

@@ -54,7 +54,7 @@ impl<People: Identify> Access<'_, People> {
         let may_see = match self.reader.role {
             Role::Agent => approval.agent.id == self.reader.id,
             Role::Auditor => true,
-            Role::Provisioner => false,
+            Role::Provisioner | Role::Monitor => false,
             Role::Reviewer => {
                 match approval.eligible_as(&self.candidate(std::slice::from_ref(&approval)).await?) {
                     Err(Refusal::LookupFailed) => return Err(RelayError::Forbidden(Refusal::LookupFailed)),
@@ -71,7 +71,7 @@ impl<People: Identify> Access<'_, People> {
         match self.reader.role {
             Role::Auditor => return requests.list(&filter).await,
             Role::Reviewer => {}
-            Role::Agent | Role::Provisioner => {
+            Role::Agent | Role::Provisioner | Role::Monitor => {
                 return requests.list(&Filter { agent: Some(self.reader.id), ..filter }).await;
             }
         }

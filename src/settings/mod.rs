@@ -18,7 +18,7 @@ use crate::approval::policy::{PersonSpec, Policy, RuleSpec};
 use crate::approval::{Place, Places};
 use crate::chat::Chat;
 use crate::config::values::base_url;
-use crate::config::{Environment, File};
+use crate::config::{Environment, File, FileWatcher};
 use crate::platforms::{self, RunMode, Setup};
 use crate::relay::Limits;
 use crate::server::tls::Tls;
@@ -46,6 +46,7 @@ pub struct Settings {
     pub retention: Option<Span>,
     pub tls: Option<Tls>,
     pub single_use_actions: bool,
+    watch_config: bool,
     default_rule: RuleSpec,
     rules: Vec<Spanned<RuleSpec>>,
     people: Vec<PersonSpec>,
@@ -125,11 +126,17 @@ impl Settings {
             retention: file.value("retention.content", &written.retention.content, values::retention)?,
             tls: tls.map(|(cert, key)| Tls { cert, key }),
             single_use_actions: written.actionbox.single_use,
+            watch_config: written.watch_config,
             default_rule: written.default,
             rules: written.rules,
             people: written.people,
             file,
         })
+    }
+
+    /// Returns a watcher of the file, if `watch_config` is on.
+    pub fn watcher(&self) -> Option<FileWatcher> {
+        self.watch_config.then(|| FileWatcher::of(&self.file)).flatten()
     }
 
     pub fn location(&self) -> Location<'_> {

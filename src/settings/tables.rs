@@ -14,6 +14,7 @@ pub struct RootTable {
     pub listen: Setting,
     pub public_url: Setting,
     pub data_dir: Setting,
+    pub watch_config: bool,
     pub default: RuleSpec,
     pub rules: Vec<Spanned<RuleSpec>>,
     pub people: Vec<PersonSpec>,

@@ -1,12 +1,29 @@
 //! What Prometheus is told.
 
-use harness::{Answer, Client, TestRelay, eventually, refund_of};
+use harness::{Answer, Browser, Client, Reply, TestRelay, eventually, refund_of};
 
 use crate::sandbox::Fault;
 use crate::sandbox::people::{BYSTANDER, LEAD};
 
+/// The routes that the OpenAPI file leaves to AAP's and Actionbox's own descriptions.
+const OTHER_DIALECTS: [&str; 13] = [
+    "post /aap/v1/requests",
+    "get /aap/v1/requests/{id}",
+    "delete /aap/v1/requests/{id}",
+    "post /aap/v1/requests/{id}/consume",
+    "post /aap/v1/requests/{id}/outcome",
+    "post /aap/v1/instances",
+    "get /aap/v1/instances/{id}",
+    "patch /aap/v1/instances/{id}",
+    "delete /aap/v1/instances/{id}",
+    "post /v1/actions",
+    "get /v1/source/actions/{id}",
+    "post /v1/actions/{id}/cancel",
+    "post /v1/actions/{id}/outcome",
+];
+
 #[tokio::test]
-async fn only_an_auditor_may_scrape() {
+async fn an_auditor_may_scrape_and_an_agent_may_not() {
     let relay = TestRelay::start().await;
 
     relay.agent.get("/metrics").await.refused(403, "forbidden");
@@ -15,6 +32,38 @@ async fn only_an_auditor_may_scrape() {
 
     assert!(scrape.headers["content-type"].to_str().unwrap().starts_with("application/openmetrics-text"));
     assert!(scrape.text.contains("\nsignoff_pending_requests 0\n") && scrape.text.ends_with("# EOF\n"));
+}
+
+#[tokio::test]
+async fn a_monitor_reads_the_metrics_and_nothing_else() {
+    let relay = TestRelay::start().await;
+    let id = relay.agent.ask(refund_of(1)).await;
+    // A reviewer's name on the token must not bring a reviewer's rights.
+    let monitor = relay.client("prometheus", &["--role", "monitor", "--person", LEAD]).await;
+    assert_eq!(monitor.metric("signoff_pending_requests").await, 1.);
+
+    let document = monitor.get("/openapi.json").await.is(200);
+    let mut routes = Vec::from(OTHER_DIALECTS.map(|route| route.split_once(' ').unwrap()));
+    for (path, operations) in document["paths"].as_object().unwrap() {
+        for (method, operation) in operations.as_object().unwrap() {
+            let is_public = operation["security"].as_array().is_some_and(Vec::is_empty);
+            routes.extend((!is_public && path != "/metrics").then_some((method.as_str(), path.as_str())));
+        }
+    }
+    assert!(routes.contains(&("get", "/v1/history")));
+    for (method, path) in routes {
+        let call = monitor.request(method.to_uppercase().parse().unwrap(), &path.replace("{id}", &id));
+        let reply = Reply::to(call).await;
+        assert_eq!(reply.status, 403, "{method} {path}: {}", reply.text);
+    }
+
+    let browser = Browser::new(&relay.url);
+    let refused = browser.sign_in("/console", &monitor.token).await;
+    assert!(refused.words().contains("is for a program"), "{}", refused.words());
+    for page in ["", "/history", "/requests/1", "/grants", "/reviewers", "/downloads", "/integrity"] {
+        let reply = browser.send(monitor.request(reqwest::Method::GET, &format!("/console{page}"))).await;
+        assert!(reply.headers["location"].to_str().unwrap().contains("/sign-in"), "{page}");
+    }
 }
 
 #[tokio::test]

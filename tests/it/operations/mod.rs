@@ -10,6 +10,7 @@ mod replicas;
 #[cfg(target_os = "linux")]
 mod sockets;
 mod unreadable;
+mod watching;
 
 pub use self::backup::put_back;
 use harness::Site;
