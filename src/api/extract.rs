@@ -121,7 +121,8 @@ pub async fn read_body<T>(
     body: Body,
     read: impl FnOnce(&mut Fields) -> Result<T, Invalid>,
 ) -> Result<T, ApiError> {
-    Ok(Fields::read(read_json(body).await?, read)?)
+    let bytes = read_bytes(body).await?;
+    Ok(Fields::parse(if bytes.is_empty() { b"{}" } else { &bytes }, read)?)
 }
 
 /// Works like [`read_body`], over the query's parameters, which are all text. It drops `uri`, which would

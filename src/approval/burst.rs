@@ -2,7 +2,7 @@
 //! decides each.
 
 use super::{Approval, sha256};
-use crate::json::Json;
+use crate::json::JsonText;
 
 /// How many requests one person can decide at once.
 pub const MAX_REVIEWS: usize = 200;
@@ -20,6 +20,6 @@ impl Approval {
         // A shared card mentions people once, so all of its requests must be for the same people.
         let owner = self.agent.owner.as_ref().map(|owner| &owner.id);
         let people = (owner, &terms.reviewers, &request.reviewers, terms.approvals, &terms.escalate);
-        Some(sha256(&["signoff-burst-v1", &Json::of(&(call, people)).compact()]))
+        Some(sha256(&["signoff-burst-v1", JsonText::of(&(call, people)).compact()]))
     }
 }

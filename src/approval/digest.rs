@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use super::{Approval, Request};
-use crate::json::Json;
+use crate::json::{Json, canonical};
 use crate::text::is_blank;
 
 /// `sha256:` and the hex digest of the parts, joined by line feeds.
@@ -62,7 +62,7 @@ impl ErasableText {
 
 impl Request {
     pub fn canonical(&self) -> String {
-        Json::of(self).canonical()
+        canonical(self)
     }
 
     pub fn fingerprint(canonical: &str, salt: &str, agent: Uuid) -> String {
@@ -74,7 +74,7 @@ impl Approval {
     /// Drops the content, the notes and the salt. The record still says who decided, and when.
     pub(super) fn strip_content(&mut self) {
         let salt = self.salt.take().unwrap_or_default();
-        self.request = self.request.without_content();
+        self.request = self.request.without_content().into();
         self.callback = None;
         self.offer.iter_mut().for_each(|offer| offer.charges.clear());
         self.erasable_texts_mut().for_each(|words| words.erase(&salt));
@@ -95,9 +95,6 @@ impl Approval {
         if let Some(decision) = &mut stripped.decision {
             decision.receipt = None;
         }
-        // Once the agent's own JSON is stripped, `Value` gives the canonical form too, and is several times
-        // faster than `Json`.
-        let sorted = serde_json::to_value(&stripped).and_then(|value| serde_json::to_string(&value));
-        sha256(&["signoff-record-v1", &sorted.expect("our own types serialise")])
+        sha256(&["signoff-record-v1", &canonical(&stripped)])
     }
 }

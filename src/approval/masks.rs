@@ -1,12 +1,14 @@
 //! What a rule keeps from reviewers and from exports. The agent, the rules and the evidence see all of it.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use wildmatch::WildMatch;
 
 use super::policy::Terms;
 use super::{ContextBlock, Request, secrets};
-use crate::json::Json;
+use crate::json::JsonText;
+use crate::json::tokens::{Token, Tokens, close, quote};
 
 pub const HIDDEN: &str = "[hidden by the rule]";
 
@@ -40,20 +42,60 @@ impl Masks {
     }
 
     /// Replaces the value of every hidden key, at any depth, and the credentials in every other string.
-    pub fn json(&self, value: &Json) -> Json {
-        match value {
-            Json::String(text) => Json::String(self.text(text).into_owned()),
-            Json::Array(items) => Json::Array(items.iter().map(|item| self.json(item)).collect()),
-            Json::Object(entries) => {
-                let is_hidden_pair = self.names_hidden_value(entries);
-                let mask = |(key, value): &(String, Json)| {
-                    let is_hidden =
-                        self.hides(key) || (is_hidden_pair && key.eq_ignore_ascii_case(VALUE_KEY));
-                    (key.clone(), if is_hidden { Json::String(HIDDEN.to_owned()) } else { self.json(value) })
-                };
-                Json::Object(entries.iter().map(mask).collect())
+    pub fn json(&self, value: &JsonText) -> JsonText {
+        let (first, mut tokens) = value.root().tokens();
+        let mut out = String::with_capacity(value.compact().len());
+        self.write_value(first, &mut tokens, &mut out);
+        JsonText::from_compact(out)
+    }
+
+    fn write_value<'a>(&self, first: Token<'a>, tokens: &mut Tokens<'a>, out: &mut String) {
+        match first {
+            Token::Object => self.write_object(tokens, out),
+            Token::Array => {
+                out.push('[');
+                while let Some(item) = tokens.item() {
+                    self.write_value(item, tokens, out);
+                    out.push(',');
+                }
+                close(out, ']');
             }
-            other => other.clone(),
+            Token::String(quoted) => match self.text(&quoted.decode()) {
+                Cow::Borrowed(_) => out.push_str(quoted.written),
+                Cow::Owned(masked) => out.push_str(&quote(&masked)),
+            },
+            Token::Literal(text) => out.push_str(text),
+        }
+    }
+
+    fn write_object(&self, tokens: &mut Tokens<'_>, out: &mut String) {
+        let mut pair = Pair::default();
+        out.push('{');
+        while let Some((quoted, value)) = tokens.entry() {
+            let key = quoted.decode();
+            out.extend([quoted.written, ":"]);
+            let start = out.len();
+            if self.hides(&key) {
+                tokens.skip(value);
+                out.push_str(&quote(HIDDEN));
+            } else {
+                self.write_value(value, tokens, out);
+            }
+            if NAMING_KEYS.iter().any(|naming| naming.eq_ignore_ascii_case(&key)) {
+                let is_hidden = matches!(value, Token::String(name) if self.hides(&name.decode()));
+                pair.has_hidden_name |= is_hidden;
+                pair.has_other_name |= !is_hidden;
+            } else if key.eq_ignore_ascii_case(VALUE_KEY) {
+                pair.values.push(start..out.len());
+                pair.has_other_than_text |= !matches!(value, Token::String(_));
+            } else {
+                pair.has_other_key = true;
+            }
+            out.push(',');
+        }
+        close(out, '}');
+        if pair.hides_value() {
+            pair.values.into_iter().rev().for_each(|place| out.replace_range(place, &quote(HIDDEN)));
         }
     }
 
@@ -100,7 +142,7 @@ impl Masks {
     fn json_document(&self, block: &ContextBlock) -> Option<String> {
         let is_json = block.language.as_ref().is_none_or(|language| language.eq_ignore_ascii_case("json"));
         let code = block.code.as_ref().filter(|_| is_json && !self.keys.is_empty())?;
-        let document = Json::parse(code.as_bytes()).ok()?;
+        let document = JsonText::parse(code.as_bytes()).ok()?;
         let masked = self.json(&document);
         (masked != document).then(|| masked.pretty())
     }
@@ -108,18 +150,23 @@ impl Masks {
     pub(super) fn hides(&self, key: &str) -> bool {
         self.keys.iter().any(|pattern| pattern.matches(key))
     }
+}
 
-    /// Returns whether this is a name and value pair whose value is to be hidden. Every name in it must be a
-    /// hidden one, or an agent could hide any value by adding a second name. Beside other keys only text is
-    /// masked, since a number there is more likely an amount than a secret.
-    fn names_hidden_value(&self, entries: &[(String, Json)]) -> bool {
-        let is_naming = |key: &str| NAMING_KEYS.iter().any(|naming| naming.eq_ignore_ascii_case(key));
-        let mut names = entries.iter().filter(|(key, _)| is_naming(key)).map(|(_, name)| name).peekable();
-        let is_named =
-            names.peek().is_some() && names.all(|name| name.as_str().is_some_and(|it| self.hides(it)));
-        let is_value = |key: &str| key.eq_ignore_ascii_case(VALUE_KEY);
-        let is_bare_pair = entries.iter().all(|(key, _)| is_naming(key) || is_value(key));
-        let is_text = entries.iter().all(|(key, value)| !is_value(key) || value.as_str().is_some());
-        is_named && (is_bare_pair || is_text)
+/// What an object's entries show of whether it is a name and value pair.
+#[derive(Default)]
+struct Pair {
+    has_hidden_name: bool,
+    has_other_name: bool,
+    has_other_key: bool,
+    has_other_than_text: bool,
+    /// Where its values were written.
+    values: Vec<Range<usize>>,
+}
+
+impl Pair {
+    /// Every name in the pair must be a hidden one, or an agent could hide any value by adding a second name.
+    /// Beside other keys only text is masked, since a number there is more likely an amount than a secret.
+    fn hides_value(&self) -> bool {
+        self.has_hidden_name && !self.has_other_name && !(self.has_other_key && self.has_other_than_text)
     }
 }

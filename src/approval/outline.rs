@@ -7,7 +7,8 @@ use url::Url;
 
 use super::secrets::MASK_END;
 use super::{Approval, ContextBlock, Edit, Masks, Question, Request};
-use crate::json::Json;
+use crate::json::tokens::quote;
+use crate::json::{Entries, JsonRef, JsonText};
 use crate::text::shorten;
 
 const MAX_ARGUMENTS_APART: usize = 5;
@@ -61,14 +62,15 @@ impl Request {
         match (&self.title, &self.tool) {
             (Some(title), _) => masks.text(title).into_owned(),
             (None, Some(tool)) => {
-                let arguments = self.arguments.as_ref().map_or(Json::Null, |all| masks.json(all));
-                let first = arguments
-                    .entries()
-                    .iter()
+                let arguments = self.arguments.as_ref().map(|all| masks.json(all));
+                let mut entries = arguments.iter().flat_map(|all| all.root().entries());
+                let first: Vec<String> = entries
+                    .by_ref()
                     .take(3)
-                    .map(|(key, value)| format!("{key}={}", value.compact()));
-                let more = if arguments.entries().len() > 3 { ", …" } else { "" };
-                shorten(&format!("{tool}({}{more})", first.collect::<Vec<_>>().join(", ")), 200).into_owned()
+                    .map(|(key, value)| format!("{key}={}", value.compact()))
+                    .collect();
+                let more = if entries.next().is_some() { ", …" } else { "" };
+                shorten(&format!("{tool}({}{more})", first.join(", ")), 200).into_owned()
             }
             (None, None) => "(erased)".to_owned(),
         }
@@ -137,11 +139,7 @@ impl Section {
 
 /// Quotes a name that could be read as several words.
 fn one_word(name: &str) -> String {
-    if name.contains(|c: char| c.is_whitespace() || c == '"') {
-        Json::of(&name).compact()
-    } else {
-        name.to_owned()
-    }
+    if name.contains(|c: char| c.is_whitespace() || c == '"') { quote(name) } else { name.to_owned() }
 }
 
 /// The address that a browser would go to, with look-alike letters as punycode, if it is safe to offer as a link.
@@ -154,39 +152,38 @@ pub fn safe_link(text: &str) -> Option<Url> {
 
 /// Returns the arguments' sections. Text of several lines is unreadable as one JSON string, so the first few
 /// such arguments get a section each.
-fn argument_sections(arguments: &Json) -> Vec<Section> {
+fn argument_sections(arguments: &JsonText) -> Vec<Section> {
     let (mut listed, mut apart) = (Vec::new(), Vec::new());
-    for (key, value) in arguments.entries() {
+    for (key, value) in arguments.root().entries() {
         match value.as_str() {
             Some(text)
                 if apart.len() < MAX_ARGUMENTS_APART
                     && text.trim().contains('\n')
                     && (1..=Request::MAX_NAME).contains(&key.len()) =>
             {
-                let body = Body::Code(text.to_owned());
-                apart.push(Section { heading: "Argument", title: Some(key.clone()), body });
+                let body = Body::Code(text.into_owned());
+                apart.push(Section { heading: "Argument", title: Some(key.into_owned()), body });
             }
-            _ => listed.push((key.clone(), value.clone())),
+            _ => listed.push((key, value)),
         }
     }
-    let listed = (!listed.is_empty()).then(|| fields(&Json::Object(listed), Json::compact));
+    let listed = (!listed.is_empty()).then(|| fields(Entries(listed), |value| value.compact().to_owned()));
     listed.map(|body| Section { heading: "Arguments", title: None, body }).into_iter().chain(apart).collect()
 }
 
 /// A flat object reads best as a list of fields, and anything else as indented JSON.
-fn fields(object: &Json, write: impl Fn(&Json) -> String) -> Body {
-    let is_short = |value: &Json| matches!(value, Json::String(_)) || value.compact().len() <= 80;
-    if object.entries().iter().all(|(_, value)| is_short(value)) {
-        Body::Fields(object.entries().iter().map(|(key, value)| (key.clone(), write(value))).collect())
+fn fields(object: Entries<'_>, write: impl Fn(JsonRef<'_>) -> String) -> Body {
+    if object.0.iter().all(|(_, value)| value.is_string() || value.compact().len() <= 80) {
+        Body::Fields(object.0.into_iter().map(|(key, value)| (key.into_owned(), write(value))).collect())
     } else {
-        Body::Code(object.pretty())
+        Body::Code(JsonText::of(&object).pretty())
     }
 }
 
 /// Quotes a name that could be read as a name and a value, or as another name.
 pub fn field_name(name: &str) -> Cow<'_, str> {
     if name.is_empty() || name.trim() != name || name.contains([':', '"']) {
-        Json::String(name.to_owned()).compact().into()
+        quote(name).into()
     } else {
         name.into()
     }
@@ -195,19 +192,22 @@ pub fn field_name(name: &str) -> Cow<'_, str> {
 /// Text goes without quotes, unless it would then look like a number or another JSON value.
 fn unquoted(text: &str) -> String {
     let is_json = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
-    if is_json { Json::of(&text).compact() } else { text.to_owned() }
+    if is_json { quote(text) } else { text.to_owned() }
 }
 
 /// Quotes a label that has several lines, so that it cannot look like two labels.
 fn quoted_if_several_lines(label: &str) -> String {
-    if label.contains('\n') || label.starts_with('"') { Json::of(&label).compact() } else { label.to_owned() }
+    if label.contains('\n') || label.starts_with('"') { quote(label) } else { label.to_owned() }
 }
 
 impl ContextBlock {
     fn section(&self) -> Section {
         let body = match (&self.fields, &self.code, &self.url) {
             (Some(object), _, _) => {
-                fields(object, |value| value.as_str().map_or_else(|| value.compact(), unquoted))
+                let write = |value: JsonRef<'_>| {
+                    value.as_str().as_deref().map_or_else(|| value.compact().to_owned(), unquoted)
+                };
+                fields(Entries(object.root().entries().collect()), write)
             }
             (_, Some(code), _) => Body::Code(code.clone()),
             // With a part of it masked, a link would lead somewhere else.

@@ -1,5 +1,7 @@
 //! A request together with everything that has happened to it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -18,7 +20,8 @@ pub struct Approval {
     /// This increases with each change, so that the history shows if the record was rolled back.
     pub version: i64,
     pub agent: Agent,
-    pub request: Request,
+    /// This is shared, so that a copy of the record does not copy the content.
+    pub request: Arc<Request>,
     /// The salt is mixed into every digest of content. Erasure drops it, so that the content cannot be
     /// guessed.
     #[serde(default, skip_serializing_if = "is_default")]

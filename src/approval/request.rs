@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Dialect, Edit, MAX_EDITS, Question, Selector, is_default};
-use crate::json::{Field, Fields, Invalid, Json};
+use crate::json::{Field, Fields, Invalid, Json, JsonText};
 use crate::time::{Span, Timestamp};
 
 const DEFAULT_TIMEOUT: &str = "24h";
@@ -20,7 +20,7 @@ pub struct Request {
     #[serde(skip_serializing_if = "is_default")]
     pub server: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
-    pub arguments: Option<Json>,
+    pub arguments: Option<JsonText>,
     #[serde(skip_serializing_if = "is_default")]
     pub reasoning: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -46,7 +46,7 @@ pub struct Request {
     #[serde(skip_serializing_if = "is_default")]
     pub task_id: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
-    pub metadata: Option<Json>,
+    pub metadata: Option<JsonText>,
     #[serde(skip_serializing_if = "is_default")]
     pub labels: Labels,
     /// The paths of the values that a reviewer may edit.
@@ -59,7 +59,7 @@ pub struct Request {
     pub dialect: Dialect,
     /// Parts of the body as another dialect sent them, for replies that must echo them.
     #[serde(skip_serializing_if = "is_default")]
-    pub original: Option<Json>,
+    pub original: Option<JsonText>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -87,7 +87,7 @@ pub struct ContextBlock {
     #[serde(skip_serializing_if = "is_default")]
     pub title: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
-    pub fields: Option<Json>,
+    pub fields: Option<JsonText>,
     #[serde(skip_serializing_if = "is_default")]
     pub code: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -111,7 +111,7 @@ impl Request {
             description: fields.optional("description", Field::text)?,
             tool: fields.optional("tool", name)?,
             server: fields.optional("server", name)?,
-            arguments: fields.optional("arguments", Field::object)?,
+            arguments: fields.optional_object("arguments")?,
             reasoning: fields.optional("reasoning", Field::text)?,
             context: fields
                 .optional("context", |list| list.list(0..=50, ContextBlock::read))?
@@ -123,7 +123,7 @@ impl Request {
             approvals: fields.optional("approvals", |count| count.integer(1..=Self::MAX_APPROVALS))?,
             timeout: fields.optional("timeout", Self::read_timeout)?,
             task_id: fields.optional("task_id", name)?,
-            metadata: fields.optional("metadata", Field::object)?,
+            metadata: fields.optional_object("metadata")?,
             editable: fields.optional("editable", |list| list.list(0..=MAX_EDITS, name))?.unwrap_or_default(),
             ..Self::default()
         })
@@ -150,6 +150,11 @@ impl Request {
             }
         }
         self.check_editable()
+    }
+
+    /// Returns a part of the body as another dialect sent it.
+    pub fn echoed(&self, key: &str) -> Option<Json> {
+        Some(self.original.as_ref()?.root().get(key)?.tree())
     }
 
     pub fn timeout_text(&self) -> &str {
@@ -184,7 +189,7 @@ impl ContextBlock {
         let block = Fields::read(field.0, |fields| {
             Ok(Self {
                 title: fields.optional("title", |title| title.text_up_to(Request::MAX_NAME))?,
-                fields: fields.optional("fields", Field::object)?,
+                fields: fields.optional_object("fields")?,
                 code: fields.optional("code", Field::text)?,
                 language: fields.optional("language", |language| language.text_up_to(40))?,
                 text: fields.optional("text", Field::text)?,

@@ -1,5 +1,7 @@
 //! The state machine. A command either changes the record and says how, or is refused and changes nothing.
 
+use std::sync::Arc;
+
 use uuid::Uuid;
 
 use super::command::Changes;
@@ -15,7 +17,7 @@ use crate::time::Timestamp;
 pub struct NewApproval {
     pub id: Uuid,
     pub agent: Agent,
-    pub request: Request,
+    pub request: Arc<Request>,
     pub salt: String,
     pub fingerprint: String,
     pub route: Route,

@@ -8,7 +8,7 @@ use super::{
     GrantView, Labels, OutcomeStatus, Person, Priority, Question, Review, Selector, Status, Verdict, Via,
     is_default,
 };
-use crate::json::Json;
+use crate::json::{Json, JsonText};
 use crate::time::Timestamp;
 
 #[derive(Serialize)]
@@ -21,7 +21,7 @@ pub struct View<'a> {
     description: &'a Option<String>,
     tool: &'a Option<String>,
     server: &'a Option<String>,
-    arguments: &'a Option<Json>,
+    arguments: &'a Option<JsonText>,
     reasoning: &'a Option<String>,
     context: &'a [ContextBlock],
     question: &'a Option<Question>,
@@ -31,7 +31,7 @@ pub struct View<'a> {
     approvals: Option<u32>,
     timeout: String,
     task_id: &'a Option<String>,
-    metadata: &'a Option<Json>,
+    metadata: &'a Option<JsonText>,
     labels: Option<&'a Labels>,
     editable: &'a [String],
     changes: &'a [Edit],

@@ -63,7 +63,7 @@ fn sample_request(rule: &Rule, agent: Agent) -> Approval {
     let new_approval = NewApproval {
         id: Uuid::nil(),
         agent,
-        request,
+        request: request.into(),
         salt: String::new(),
         fingerprint: String::new(),
         route,

@@ -1,5 +1,7 @@
 //! Sends the card that a burst shares, and the replies in its thread.
 
+use std::sync::Arc;
+
 use tokio::time::Instant;
 
 use super::Delivery;
@@ -38,7 +40,7 @@ impl Delivery {
             (MessageKind::Direct, _) => {
                 // Someone who is barred from the first request, or has signed it, may be needed for the others.
                 let mut typical = Approval { reviews: Vec::new(), ..burst.first.clone() };
-                typical.request.requested_by = None;
+                Arc::make_mut(&mut typical.request).requested_by = None;
                 let mut recipients = chat.people.recipients(&place.platform, &typical).await?;
                 recipients.extend(chat.people.deputies_on(&place.platform, &absences).await?);
                 return Ok(SendOutcome::Recipients {

@@ -2,7 +2,7 @@
 
 use crate::approval::{ContextBlock, Request};
 use crate::client::Reply;
-use crate::json::Json;
+use crate::json::{Json, JsonText};
 use crate::text::shorten;
 
 /// How much of the edited arguments the model is shown, in bytes.
@@ -42,7 +42,7 @@ impl Call {
         Request {
             server: self.server.clone(),
             tool: Some(self.tool.clone()),
-            arguments: Some(self.arguments.clone()),
+            arguments: Some(JsonText::of(&self.arguments)),
             ..Request::default()
         }
     }
@@ -69,16 +69,16 @@ impl Proposal {
 }
 
 pub fn arguments_of(request: &Request) -> Json {
-    request.arguments.clone().unwrap_or(Json::Object(Vec::new()))
+    request.arguments.as_ref().map_or(Json::Object(Vec::new()), JsonText::tree)
 }
 
 /// Returns whether two values differ at most in the order of their keys.
 pub fn is_same(one: &Json, other: &Json) -> bool {
-    one == other || one.clone().canonical() == other.clone().canonical()
+    one == other || one.canonical() == other.canonical()
 }
 
 pub fn fields_block(title: &str, fields: Json) -> ContextBlock {
-    ContextBlock { title: Some(title.to_owned()), fields: Some(fields), ..ContextBlock::default() }
+    ContextBlock { title: Some(title.to_owned()), fields: Some(fields.into()), ..ContextBlock::default() }
 }
 
 /// Tells the model that a reviewer edited its call. Without this, a model that sees an unexpected result

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
-use super::Json;
+use super::{Json, JsonRef, JsonText, read};
 use crate::text::shorten;
 
 /// What is wrong with some input, and where.
@@ -48,7 +48,22 @@ impl Display for Invalid {
 impl std::error::Error for Invalid {}
 
 /// An object whose fields are taken one by one. `null` counts as absent.
-pub struct Fields(Vec<(String, Json)>);
+pub struct Fields(Vec<(String, Unread)>);
+
+enum Unread {
+    Tree(Json),
+    /// Compact text that has been checked.
+    Text(String),
+}
+
+impl Unread {
+    fn into_tree(self) -> Json {
+        match self {
+            Self::Tree(tree) => tree,
+            Self::Text(text) => read::tree(&text),
+        }
+    }
+}
 
 impl Fields {
     /// Runs `read` over the object, then refuses any field that it did not take.
@@ -56,11 +71,38 @@ impl Fields {
         let Json::Object(entries) = json else {
             return Err(Invalid::new("must be an object"));
         };
-        let mut fields = Self(entries);
-        let value = read(&mut fields)?;
-        match fields.0.first() {
+        Self(entries.into_iter().map(|(key, value)| (key, Unread::Tree(value))).collect()).take_all(read)
+    }
+
+    /// Works like [`Self::read`], over a sender's text. A field becomes a tree only if it is taken as one.
+    pub fn parse<T>(bytes: &[u8], read: impl FnOnce(&mut Self) -> Result<T, Invalid>) -> Result<T, Invalid> {
+        let text = read::untrusted(bytes)?;
+        if !text.starts_with('{') {
+            return Err(Invalid::new("must be an object"));
+        }
+        let entries = JsonRef(&text).entries();
+        Self(
+            entries
+                .map(|(key, value)| (key.into_owned(), Unread::Text(value.compact().to_owned())))
+                .collect(),
+        )
+        .take_all(read)
+    }
+
+    fn take_all<T>(mut self, read: impl FnOnce(&mut Self) -> Result<T, Invalid>) -> Result<T, Invalid> {
+        let value = read(&mut self)?;
+        match self.0.first() {
             Some((key, _)) => Err(Invalid::at(key, "is not a known field")),
             None => Ok(value),
+        }
+    }
+
+    fn take(&mut self, key: &str) -> Option<Unread> {
+        let position = self.0.iter().position(|(name, _)| name == key)?;
+        match self.0.remove(position).1 {
+            Unread::Tree(Json::Null) => None,
+            Unread::Text(text) if text == "null" => None,
+            value => Some(value),
         }
     }
 
@@ -69,10 +111,18 @@ impl Fields {
         key: &str,
         read: impl FnOnce(Field) -> Result<T, Invalid>,
     ) -> Result<Option<T>, Invalid> {
-        let position = self.0.iter().position(|(name, _)| name == key);
-        match position.map(|index| self.0.remove(index).1) {
-            None | Some(Json::Null) => Ok(None),
-            Some(value) => read(Field(value)).map(Some).map_err(|error| error.under(key)),
+        self.take(key)
+            .map(|value| read(Field(value.into_tree())).map_err(|error| error.under(key)))
+            .transpose()
+    }
+
+    /// Takes an object with any keys, as text.
+    pub fn optional_object(&mut self, key: &str) -> Result<Option<JsonText>, Invalid> {
+        match self.take(key) {
+            None => Ok(None),
+            Some(Unread::Tree(tree @ Json::Object(_))) => Ok(Some(tree.into())),
+            Some(Unread::Text(text)) if text.starts_with('{') => Ok(Some(JsonText::from_compact(text))),
+            Some(_) => Err(Invalid::at(key, "must be an object")),
         }
     }
 

@@ -4,7 +4,12 @@ mod edit;
 mod fields;
 mod read;
 #[cfg(test)]
+mod reference;
+#[cfg(test)]
 pub mod tests;
+mod text;
+pub mod tokens;
+mod write;
 
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -12,7 +17,10 @@ use serde_json::value::RawValue;
 
 pub use fields::{Field, Fields, Invalid};
 pub use read::RESERVED_KEYS;
+pub use text::{Entries, JsonRef, JsonText};
+pub use write::canonical;
 
+/// A tree. What an agent sent is kept as [`JsonText`], and becomes a tree only while it is worked on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Json {
     Null,
@@ -27,13 +35,12 @@ pub enum Json {
 impl Json {
     /// Converts any serialisable value.
     pub fn of(value: &impl Serialize) -> Self {
-        let raw = serde_json::value::to_raw_value(value).expect("our own types serialise");
-        read::trusted(&raw).expect("our own types have unique keys")
+        JsonText::of(value).tree()
     }
 
     /// Reads a sender's text, refusing duplicate keys and deep nesting.
     pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
-        read::untrusted(bytes)
+        read::untrusted(bytes).map(|text| read::tree(&text))
     }
 
     pub fn get(&self, key: &str) -> Option<&Self> {
@@ -80,25 +87,12 @@ impl Json {
     }
 
     pub fn pretty(&self) -> String {
-        serde_json::to_string_pretty(self).expect("JSON serialises")
+        write::pretty(&self.compact())
     }
 
-    /// Returns the canonical text, which digests cover: no white space, keys sorted by their UTF-8 bytes, and
-    /// numbers as written.
-    pub fn canonical(mut self) -> String {
-        self.sort_keys();
-        self.compact()
-    }
-
-    fn sort_keys(&mut self) {
-        match self {
-            Self::Array(items) => items.iter_mut().for_each(Self::sort_keys),
-            Self::Object(entries) => {
-                entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-                entries.iter_mut().for_each(|(_, value)| value.sort_keys());
-            }
-            _ => {}
-        }
+    /// Returns the [`canonical`] text.
+    pub fn canonical(&self) -> String {
+        canonical(self)
     }
 }
 
@@ -121,6 +115,7 @@ impl Serialize for Json {
 /// tagged enum.
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        read::trusted(&Box::<RawValue>::deserialize(deserializer)?).map_err(de::Error::custom)
+        let raw = Box::<RawValue>::deserialize(deserializer)?;
+        read::wrapped(&raw).map(|text| read::tree(&text)).map_err(de::Error::custom)
     }
 }

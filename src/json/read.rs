@@ -1,11 +1,11 @@
-//! Turns text into [`Json`], one level at a time, so that serde_json never converts a number.
+//! Checks a sender's JSON. serde_json checks the syntax, without converting any number. One more pass checks
+//! the rest, and writes the text in its compact form: no white space, and only the escapes that it needs.
 
-use std::collections::HashSet;
-use std::fmt;
+use std::borrow::Cow;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::tokens::{Token, Tokens, close};
 use super::{Invalid, Json};
 
 const MAX_DEPTH: usize = 64;
@@ -14,77 +14,111 @@ const MAX_STORED_DEPTH: usize = MAX_DEPTH + 16;
 /// serde_json cannot read an object that begins with such a key, and sorting or unescaping can put one first.
 pub const RESERVED_KEYS: &str = "$serde_json::private::";
 
-pub fn untrusted(bytes: &[u8]) -> Result<Json, Invalid> {
+pub fn untrusted(bytes: &[u8]) -> Result<String, Invalid> {
     // Windows tools put a byte-order mark before UTF-8.
     let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
-    read(serde_json::from_slice(bytes).map_err(malformed)?, MAX_DEPTH)
+    compact(serde_json::from_slice(bytes).map_err(malformed)?, MAX_DEPTH)
 }
 
-pub fn trusted(raw: &RawValue) -> Result<Json, Invalid> {
-    read(raw, MAX_STORED_DEPTH)
+/// Works like [`untrusted`], for JSON that holds a sender's inside one of our own records.
+pub fn wrapped(raw: &RawValue) -> Result<String, Invalid> {
+    compact(raw, MAX_STORED_DEPTH)
 }
 
-fn read(raw: &RawValue, levels_left: usize) -> Result<Json, Invalid> {
+fn compact(raw: &RawValue, levels: usize) -> Result<String, Invalid> {
     let text = raw.get();
-    match text.as_bytes().first() {
-        Some(b'{' | b'[') if levels_left == 0 => {
-            Err(Invalid::new(format!("is nested more than {MAX_DEPTH} deep")))
-        }
-        Some(b'{') => read_object(text, levels_left - 1),
-        Some(b'[') => {
-            let items: Vec<&RawValue> = serde_json::from_str(text).map_err(malformed)?;
-            let read_item =
-                |(index, item)| read(item, levels_left - 1).map_err(|error| error.under_index(index));
-            items.into_iter().enumerate().map(read_item).collect::<Result<_, _>>().map(Json::Array)
-        }
-        Some(b'"') => serde_json::from_str(text).map(Json::String).map_err(malformed),
-        Some(b't') => Ok(Json::Bool(true)),
-        Some(b'f') => Ok(Json::Bool(false)),
-        Some(b'n') => Ok(Json::Null),
-        _ => Ok(Json::Number(text.to_owned())),
-    }
+    let mut reader =
+        Reader { tokens: Tokens::new(text), out: String::with_capacity(text.len()), keys: Vec::new() };
+    let first = reader.tokens.value();
+    reader.value(first, levels)?;
+    Ok(reader.out)
 }
 
-fn read_object(text: &str, levels_left: usize) -> Result<Json, Invalid> {
-    let Entries(entries) = serde_json::from_str(text).map_err(malformed)?;
-    let mut seen = HashSet::with_capacity(entries.len());
-    if let Some((key, _)) = entries.iter().find(|(key, _)| !seen.insert(key)) {
-        return Err(Invalid::new("is given twice").under(key));
+struct Reader<'a> {
+    tokens: Tokens<'a>,
+    out: String,
+    /// The keys so far of every object that is still open.
+    keys: Vec<Cow<'a, str>>,
+}
+
+impl<'a> Reader<'a> {
+    fn value(&mut self, first: Token<'a>, levels_left: usize) -> Result<(), Invalid> {
+        match first {
+            Token::Object | Token::Array if levels_left == 0 => {
+                return Err(Invalid::new(format!("is nested more than {MAX_DEPTH} deep")));
+            }
+            Token::Object => self.object(levels_left - 1)?,
+            Token::Array => self.array(levels_left - 1)?,
+            Token::String(text) => text.write_plainly(&text.try_decode().map_err(malformed)?, &mut self.out),
+            Token::Literal(text) => self.out.push_str(text),
+        }
+        Ok(())
     }
-    if let Some((key, _)) = entries.iter().find(|(key, _)| key.starts_with(RESERVED_KEYS)) {
-        return Err(Invalid::new("is a reserved key").under(key));
+
+    fn array(&mut self, levels_left: usize) -> Result<(), Invalid> {
+        self.out.push('[');
+        let mut index = 0;
+        while let Some(item) = self.tokens.item() {
+            self.value(item, levels_left).map_err(|error| error.under_index(index))?;
+            self.out.push(',');
+            index += 1;
+        }
+        close(&mut self.out, ']');
+        Ok(())
     }
-    let read_entry = |(key, value): (String, &RawValue)| match read(value, levels_left) {
-        Ok(value) => Ok((key, value)),
-        Err(error) => Err(error.under(&key)),
-    };
-    entries.into_iter().map(read_entry).collect::<Result<_, _>>().map(Json::Object)
+
+    fn object(&mut self, levels_left: usize) -> Result<(), Invalid> {
+        self.out.push('{');
+        let outer_keys = self.keys.len();
+        while let Some((quoted, value)) = self.tokens.entry() {
+            let key = quoted.try_decode().map_err(malformed)?;
+            if key.starts_with(RESERVED_KEYS) {
+                return Err(Invalid::at(&key, "is a reserved key"));
+            }
+            quoted.write_plainly(&key, &mut self.out);
+            self.out.push(':');
+            self.value(value, levels_left).map_err(|error| error.under(&key))?;
+            self.out.push(',');
+            self.keys.push(key);
+        }
+        let keys = &mut self.keys[outer_keys..];
+        keys.sort_unstable();
+        if let Some(pair) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
+            return Err(Invalid::at(&pair[0], "is given twice"));
+        }
+        self.keys.truncate(outer_keys);
+        close(&mut self.out, '}');
+        Ok(())
+    }
 }
 
 fn malformed(error: serde_json::Error) -> Invalid {
     Invalid::new(format!("is not valid JSON: {error}"))
 }
 
-/// An object's entries in order, repeats included.
-struct Entries<'a>(Vec<(String, &'a RawValue)>);
+/// Builds the tree of text that has been checked.
+pub fn tree(checked: &str) -> Json {
+    let mut tokens = Tokens::new(checked);
+    subtree(tokens.value(), &mut tokens)
+}
 
-impl<'de> Deserialize<'de> for Entries<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Entries(Vec::new()))
+fn subtree<'a>(first: Token<'a>, tokens: &mut Tokens<'a>) -> Json {
+    match first {
+        Token::Object => Json::Object(exactly(|| {
+            tokens.entry().map(|(key, value)| (key.decode().into_owned(), subtree(value, tokens)))
+        })),
+        Token::Array => Json::Array(exactly(|| tokens.item().map(|item| subtree(item, tokens)))),
+        Token::String(text) => Json::String(text.decode().into_owned()),
+        Token::Literal("null") => Json::Null,
+        Token::Literal("true") => Json::Bool(true),
+        Token::Literal("false") => Json::Bool(false),
+        Token::Literal(digits) => Json::Number(digits.to_owned()),
     }
 }
 
-impl<'de> Visitor<'de> for Entries<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(entry) = map.next_entry()? {
-            self.0.push(entry);
-        }
-        Ok(self)
-    }
+/// Collects with no room to spare, which would treble the memory of `[[[…]]]`.
+fn exactly<T>(next: impl FnMut() -> Option<T>) -> Vec<T> {
+    let mut members: Vec<T> = std::iter::from_fn(next).collect();
+    members.shrink_to_fit();
+    members
 }

@@ -1,7 +1,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::Json;
+use super::reference::compare;
+use super::{Json, JsonText};
 
 /// The same cases on every run.
 pub fn seeded(cases: u32) -> Config {
@@ -24,8 +25,41 @@ pub fn any_json() -> impl Strategy<Value = Json> {
     })
 }
 
+/// JSON as a sender may write it: with white space, needless escapes, and keys that are equal or sort closely.
+fn any_text() -> impl Strategy<Value = String> {
+    let string = r#""(a|b|!|é|😀|｡|,|\\\\|\\"|\\/|\\n|\\u0061|\\u0000|\\u001F|\\ud83d\\ude00){0,3}""#;
+    let leaf = prop_oneof![string, "null|true|false|-?[1-9][0-9]{0,20}(\\.[0-9]0)?([eE][+-]?[0-9]{1,3})?"];
+    leaf.prop_recursive(4, 32, 5, move |inner| {
+        let spaced = ("[ \t\r\n]?", inner, "[ \t\r\n]?").prop_map(|(a, text, b)| format!("{a}{text}{b}"));
+        let entry = (string, spaced.clone()).prop_map(|(key, value)| format!("{key} :{value}"));
+        prop_oneof![
+            prop::collection::vec(spaced, 0..5).prop_map(|items| format!("[{}]", items.join(","))),
+            prop::collection::vec(entry, 0..5).prop_map(|entries| format!("{{ {}}}", entries.join(", "))),
+        ]
+    })
+}
+
 proptest! {
     #![proptest_config(seeded(256))]
+
+    #[test]
+    fn text_is_read_and_written_as_serde_json_does(text in any_text(), json in any_json()) {
+        compare(text.as_bytes());
+        compare(json.compact().as_bytes());
+    }
+
+    #[test]
+    fn damaged_text_is_judged_as_serde_json_judges_it(
+        text in any_text(),
+        place: prop::sample::Index,
+        byte in prop::sample::select(&b"\"\\,:[]{}0e-d \0\xff"[..]),
+    ) {
+        let mut bytes = text.into_bytes();
+        let place = place.index(bytes.len());
+        compare(&bytes[..place]);
+        bytes[place] = byte;
+        compare(&bytes);
+    }
 
     #[test]
     fn what_is_written_reads_back_the_same(json in any_json()) {
@@ -76,4 +110,20 @@ fn a_key_that_could_not_be_read_back_is_refused_wherever_it_stands() {
     ] {
         assert!(Json::parse(text.as_bytes()).is_err(), "{text}");
     }
+}
+
+#[test]
+fn half_a_surrogate_pair_is_refused() {
+    for text in [r#"["\ud800"]"#, r#"{"\udc00": 1}"#] {
+        assert!(JsonText::parse(text.as_bytes()).is_err(), "{text}");
+    }
+}
+
+#[test]
+fn indenting_deep_json_loses_nothing_and_grows_it_little() {
+    let deep = format!("{}{}0{}", "[".repeat(60), "0,".repeat(10_000), "]".repeat(60));
+    let text = JsonText::parse(deep.as_bytes()).unwrap();
+    let pretty = text.pretty();
+    assert!(pretty.starts_with("[\n  [\n") && pretty.len() < deep.len() * 2);
+    assert_eq!(JsonText::parse(pretty.as_bytes()), Ok(text));
 }

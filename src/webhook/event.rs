@@ -70,11 +70,11 @@ impl Approval {
     /// Actionbox's word for the state. Its client takes `resolved` to mean that there is a response, and
     /// a rejection has one only where the agent offered a no.
     pub fn actionbox_status(&self) -> &'static str {
-        let sent = |key| self.request.original.as_ref()?.get(key);
+        let sent = |key| self.request.echoed(key);
         let offers_rejection =
             self.request.question.is_none() && sent("interaction").or(sent("options")).is_some();
         // The only response that `on_expire` may hold is the rejection that the agent offered.
-        let on_expire = sent("on_expire").and_then(|it| it.get("response")).filter(|it| **it != Json::Null);
+        let on_expire = sent("on_expire").filter(|it| it.get("response").is_some_and(|it| *it != Json::Null));
         match self.status {
             Status::Pending => "open",
             Status::Expired if offers_rejection && on_expire.is_some() => "resolved",

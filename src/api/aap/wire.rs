@@ -5,7 +5,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use crate::approval::{Approval, ContextBlock, Dialect, ErasableText, OutcomeStatus, Request, Status};
-use crate::json::{Field, Fields, Invalid, Json};
+use crate::json::{Field, Fields, Invalid, JsonText};
 use crate::time::Timestamp;
 
 pub fn read_request(fields: &mut Fields) -> Result<Request, Invalid> {
@@ -14,10 +14,12 @@ pub fn read_request(fields: &mut Fields) -> Result<Request, Invalid> {
     Ok(Request {
         tool: Some(fields.required("tool", name)?),
         server: fields.optional("server", name)?,
-        arguments: Some(fields.required("arguments", Field::object)?),
+        arguments: Some(
+            fields.optional_object("arguments")?.ok_or_else(|| Invalid::at("arguments", "is required"))?,
+        ),
         timeout: Some(fields.required("timeout", Request::read_timeout)?),
         reasoning: fields.optional("agent_reasoning", Field::text)?,
-        context: fields.optional("context", Field::object)?.map(block).into_iter().collect(),
+        context: fields.optional_object("context")?.map(block).into_iter().collect(),
         dialect: Dialect::Aap,
         ..Request::default()
     })
@@ -29,12 +31,12 @@ pub struct Resource<'a> {
     tool: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     server: Option<&'a str>,
-    arguments: Option<&'a Json>,
+    arguments: Option<&'a JsonText>,
     timeout: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     agent_reasoning: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    context: Option<&'a Json>,
+    context: Option<&'a JsonText>,
     status: &'static str,
     created_at: Timestamp,
     deadline_at: Timestamp,

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::interaction::Responses;
 use super::outcome::Outcome;
 use crate::approval::{Approval, DecidedBy, Priority, Review, Selector, Status, Verdict};
-use crate::json::Json;
+use crate::json::{Entries, Json, JsonText};
 use crate::time::Timestamp;
 
 /// Every action has this version, since a request never changes.
@@ -25,9 +25,9 @@ pub struct Action<'a> {
     priority: Priority,
     decision_class: Option<&'a str>,
     dedupe_key: Option<&'a str>,
-    metadata: Option<&'a Json>,
+    metadata: Option<&'a JsonText>,
     #[serde(flatten)]
-    echo: Option<&'a Json>,
+    echo: Entries<'a>,
     reviewers: Vec<Reviewer<'a>>,
     approval_progress: Option<Progress<'a>>,
     created_at: Timestamp,
@@ -71,7 +71,7 @@ struct Vote<'a> {
 impl<'a> Action<'a> {
     pub fn of(approval: &'a Approval, now: Timestamp) -> Self {
         let request = &approval.request;
-        let echo = approval.request.original.as_ref();
+        let echo = Entries(request.original.iter().flat_map(|echo| echo.root().entries()).collect());
         // The SDK has no consume step, and acts on any approval that it reads. So an approval that is no
         // longer valid is reported as expired.
         let has_lapsed = approval.outcome.is_none() && approval.has_lapsed(now);
@@ -82,7 +82,7 @@ impl<'a> Action<'a> {
             Status::Answered => approval.deciding_review().and_then(Review::answer_json),
             status => Some(responses.verdict(status == Status::Approved)),
         });
-        let has_policy = echo.is_some_and(|echo| echo.get("approval_policy").is_some());
+        let has_policy = echo.0.iter().any(|(key, _)| key == "approval_policy");
         Self {
             id: approval.id,
             status,

@@ -65,7 +65,7 @@ fn key_value_block(block: ContextBlock, items: Json) -> ContextBlock {
         }),
     };
     match rows {
-        Some(rows) => ContextBlock { fields: Some(Json::Object(rows)), ..block },
+        Some(rows) => ContextBlock { fields: Some(Json::Object(rows).into()), ..block },
         None => verbatim(block, &items),
     }
 }
@@ -105,6 +105,6 @@ pub fn read_decision_context(field: Field) -> Result<ContextBlock, Invalid> {
             let value = fields.optional(key, Field::any)?.filter(|value| *value != Json::Array(Vec::new()));
             rows.extend(value.map(|value| (name.to_owned(), value)));
         }
-        Ok(ContextBlock { fields: Some(Json::Object(rows)), ..titled("Decision") })
+        Ok(ContextBlock { fields: Some(Json::Object(rows).into()), ..titled("Decision") })
     })
 }

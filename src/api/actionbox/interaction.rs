@@ -177,24 +177,28 @@ fn short(field: Field) -> Result<String, Invalid> {
 }
 
 /// How one action's responses are written.
-pub struct Responses<'a> {
-    kind: &'a str,
-    ids: (&'a str, &'a str),
+pub struct Responses {
+    kind: String,
+    ids: (String, String),
 }
 
-impl<'a> Responses<'a> {
-    pub fn of(request: &'a Request) -> Self {
-        let echo = request.original.as_ref().unwrap_or(&Json::Null);
+impl Responses {
+    pub fn of(request: &Request) -> Self {
+        let echoed = |key: &str| Some((key.to_owned(), request.echoed(key)?));
+        let echo = Json::Object(
+            ["options", "interaction", "approval_policy"].into_iter().filter_map(echoed).collect(),
+        );
         let plain = if echo.get("options").is_some() { "single_choice" } else { "boolean" };
         let kind = echo.get("interaction").and_then(|it| it.get("type")?.as_str()).unwrap_or(plain);
-        Self { kind, ids: verdict_ids(echo) }
+        let (approve, reject) = verdict_ids(&echo);
+        Self { kind: kind.to_owned(), ids: (approve.to_owned(), reject.to_owned()) }
     }
 
     /// The value that stands for a yes or a no.
     pub fn verdict(&self, is_yes: bool) -> Json {
-        match self.kind {
+        match self.kind.as_str() {
             "boolean" => Json::Bool(is_yes),
-            _ => Json::of(&if is_yes { self.ids.0 } else { self.ids.1 }),
+            _ => Json::of(if is_yes { &self.ids.0 } else { &self.ids.1 }),
         }
     }
 

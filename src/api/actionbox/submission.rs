@@ -67,7 +67,7 @@ fn read_request(fields: &mut Fields, echo: Json) -> Result<Request, Invalid> {
         priority: fields.optional("priority", Field::keyword)?.unwrap_or_default(),
         tool: fields.optional("decision_class", column)?,
         task_id: fields.optional("dedupe_key", column)?,
-        metadata: fields.optional("metadata", Field::object)?,
+        metadata: fields.optional_object("metadata")?,
         expires_at: fields.optional("expires_at", read_time)?,
         dialect: Dialect::Actionbox,
         ..Request::default()
@@ -84,7 +84,7 @@ fn read_request(fields: &mut Fields, echo: Json) -> Result<Request, Invalid> {
     let link = fields.optional("open_url", ContextBlock::read_url)?;
     request.context.extend(link.map(|url| ContextBlock { url: Some(url), ..titled("Link") }));
     read_audience(fields, &mut request)?;
-    request.original = Some(echo);
+    request.original = Some(echo.into());
     request.approvals = fields.optional("approval_policy", |policy| read_policy(policy, &request))?;
     fields.optional("on_expire", |field| check_on_expire(field, &request))?;
     Ok(request)

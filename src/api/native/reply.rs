@@ -32,7 +32,7 @@ struct List<'a> {
 /// Masks the request for a reviewer, who gets only what a card would show.
 fn mask_for(reader: &Principal, approval: &mut Approval) {
     if reader.role == Role::Reviewer {
-        approval.request = approval.terms.masks().request(&approval.request);
+        approval.request = approval.terms.masks().request(&approval.request).into();
     }
 }
 

@@ -4,7 +4,7 @@ use similar::{Algorithm, DiffTag, DiffableStr, capture_diff_slices};
 
 use super::Edit;
 use crate::approval::outline::{Body, Run, Section};
-use crate::json::Json;
+use crate::json::JsonText;
 use crate::text::visible;
 
 /// How much unchanged text is shown on each side of a change, and the most that is shown of one text, in bytes.
@@ -17,7 +17,7 @@ const MAX_COMPARED: usize = 1000;
 impl Edit {
     /// The new value and then the old one. The request itself has the new value in full.
     pub fn sections(&self) -> [Section; 2] {
-        let text = |value: &Json| value.as_str().map_or_else(|| value.pretty(), str::to_owned);
+        let text = |value: &JsonText| value.root().as_str().map_or_else(|| value.pretty(), String::from);
         let (from, to) = (text(&self.from), text(&self.to));
         let ends_alike = from[from.trim_end().len()..] == to[to.trim_end().len()..];
         let [from, to] = [&from, &to].map(|text| visible(if ends_alike { text.trim_end() } else { text }));
@@ -100,7 +100,7 @@ mod tests {
 
     /// The new text and the old one, with each change in brackets.
     fn shown(from: &str, to: &str) -> [String; 2] {
-        let edit = Edit { path: "description".to_owned(), from: Json::of(&from), to: Json::of(&to) };
+        let edit = Edit { path: "description".to_owned(), from: JsonText::of(&from), to: JsonText::of(&to) };
         edit.sections().map(|section| {
             let Body::Marked(runs) = section.body else { unreachable!() };
             runs.into_iter()

@@ -9,7 +9,7 @@ pub const ARGUMENTS: &str = "arguments";
 /// The parts of a request that a path can name, as one object.
 pub fn content_of(request: &Request) -> Json {
     let description = request.description.clone().map(|text| (DESCRIPTION.to_owned(), Json::String(text)));
-    let arguments = request.arguments.clone().map(|arguments| (ARGUMENTS.to_owned(), arguments));
+    let arguments = request.arguments.as_ref().map(|arguments| (ARGUMENTS.to_owned(), arguments.tree()));
     Json::Object(description.into_iter().chain(arguments).collect())
 }
 

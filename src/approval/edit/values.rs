@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::path::{self, ARGUMENTS, DESCRIPTION, content_of, resolve};
 use crate::approval::masks::HIDDEN;
 use crate::approval::{Approval, Masks, Request};
-use crate::json::{Invalid, Json};
+use crate::json::{Invalid, Json, JsonText};
 
 /// How many paths a request may offer, and one edit may change.
 pub const MAX_EDITS: usize = 100;
@@ -22,8 +22,8 @@ pub type Edits = Vec<(String, Json)>;
 #[serde(deny_unknown_fields)]
 pub struct Edit {
     pub path: String,
-    pub from: Json,
-    pub to: Json,
+    pub from: JsonText,
+    pub to: JsonText,
 }
 
 impl Approval {
@@ -36,7 +36,7 @@ impl Approval {
         let content = content_of(request);
         let shown = self.terms.masks().content(request);
         let offered = request.offered(&content);
-        let arguments = request.arguments.iter().flat_map(Json::entries).take(MAX_EDITS);
+        let arguments = content.get(ARGUMENTS).into_iter().flat_map(Json::entries).take(MAX_EDITS);
         let each_argument: Vec<String> = arguments.map(|(key, _)| format!("{ARGUMENTS}.{key}")).collect();
         let paths = request.editable.iter().flat_map(|path| match path.as_str() {
             ARGUMENTS => each_argument.as_slice(),
@@ -81,72 +81,72 @@ impl Request {
     /// Returns the edited request, or `None` if the edits change nothing. An error's `field` is the path at
     /// fault.
     pub(super) fn edited(&self, edits: &Edits, masks: &Masks) -> Result<Option<Self>, Invalid> {
-        let (first, shown) = (content_of(self), masks.content(self));
-        let offered = self.offered(&first);
-        let (mut content, mut expected) = (first.clone(), shown.clone());
+        let (mut content, mut shown) = (content_of(self), masks.content(self));
+        let offered = self.offered(&content);
         let (mut changes, mut places) = (Vec::new(), Vec::<Vec<String>>::new());
-        for (path, to) in self.one_argument_each(edits)? {
+        for (path, to) in one_argument_each(&content, edits)? {
             let at_path = |problem: String| Invalid::at(&path, problem);
-            let (keys, from) = locate(&path, &first, &shown, &offered).map_err(|it| at_path(it.into()))?;
-            check_type(from, &to).map_err(at_path)?;
-            if *from == to {
+            let (keys, from) = locate(&path, &content, &shown, &offered).map_err(|it| at_path(it.into()))?;
+            check_type(from, to).map_err(at_path)?;
+            if from == to {
                 continue;
             }
             if places.iter().any(|other| overlap(other, &keys)) {
                 return Err(at_path("overlaps another edit".into()));
             }
-            path::set(&mut content, &keys, to.clone());
-            path::set(&mut expected, &keys, to.clone());
-            changes.push(Edit { path, from: from.clone(), to });
+            changes.push(Edit { path, from: JsonText::of(from), to: JsonText::of(to) });
             places.push(keys);
         }
         if changes.is_empty() {
             return Ok(None);
         }
-        let edited = Self { changes: Vec::new(), ..self.with_content(&content) };
+        for (edit, keys) in changes.iter().zip(&places) {
+            path::set(&mut content, keys, edit.to.tree());
+            path::set(&mut shown, keys, edit.to.tree());
+        }
+        let edited = Self { changes: Vec::new(), ..self.with_content(content) };
         // A name can decide whether the value beside it is hidden, and new text can look like a credential.
         let now_shown = masks.content(&edited);
-        if now_shown != expected {
-            let is_hidden = |keys: &Vec<String>| path::get(&now_shown, keys) != path::get(&expected, keys);
+        if now_shown != shown {
+            let is_hidden = |keys: &Vec<String>| path::get(&now_shown, keys) != path::get(&shown, keys);
             let culprit = &changes[places.iter().position(is_hidden).unwrap_or(0)];
             return Err(Invalid::at(&culprit.path, "would change what the rule hides from reviewers"));
         }
         let canonical = edited.canonical();
-        if canonical.len() > MAX_SIZE || Json::parse(canonical.as_bytes()).is_err() {
+        if canonical.len() > MAX_SIZE || JsonText::parse(canonical.as_bytes()).is_err() {
             return Err(Invalid::at(&changes[0].path, "makes the request too large, or nests it too deeply"));
         }
         Ok(Some(Self { changes, ..edited }))
     }
 
-    /// Splits an edit of `arguments` as a whole into one for each argument that it changes.
-    fn one_argument_each(&self, edits: &Edits) -> Result<Edits, Invalid> {
-        let own = self.arguments.as_ref().map_or(&[][..], Json::entries);
-        let own: HashMap<&String, &Json> = own.iter().map(|(key, value)| (key, value)).collect();
-        let mut split = Vec::new();
-        for (path, value) in edits {
-            if path != ARGUMENTS {
-                split.push((path.clone(), value.clone()));
-                continue;
-            }
-            let given = value.entries();
-            let has_same_keys =
-                given.len() == own.len() && given.iter().all(|(key, _)| own.contains_key(key));
-            if !matches!(value, Json::Object(_)) || !has_same_keys {
-                return Err(Invalid::at(ARGUMENTS, "must stay an object with the same keys"));
-            }
-            let changed = given.iter().filter(|(key, value)| own[key] != value);
-            split.extend(changed.map(|(key, value)| (format!("{ARGUMENTS}.{key}"), value.clone())));
-        }
-        if split.len() > MAX_EDITS {
-            return Err(Invalid::new(format!("may change at most {MAX_EDITS} values")));
-        }
-        Ok(split)
-    }
-
-    fn with_content(&self, content: &Json) -> Self {
+    fn with_content(&self, content: Json) -> Self {
         let description = content.get(DESCRIPTION).and_then(Json::as_str).map(str::to_owned);
-        Self { description, arguments: content.get(ARGUMENTS).cloned(), ..self.clone() }
+        Self { description, arguments: content.get(ARGUMENTS).map(JsonText::of), ..self.clone() }
     }
+}
+
+/// Splits an edit of `arguments` as a whole into one for each argument that it changes.
+fn one_argument_each<'a>(content: &Json, edits: &'a Edits) -> Result<Vec<(String, &'a Json)>, Invalid> {
+    let own = content.get(ARGUMENTS).map_or(&[][..], Json::entries);
+    let own: HashMap<&String, &Json> = own.iter().map(|(key, value)| (key, value)).collect();
+    let mut split = Vec::new();
+    for (path, value) in edits {
+        if path != ARGUMENTS {
+            split.push((path.clone(), value));
+            continue;
+        }
+        let given = value.entries();
+        let has_same_keys = given.len() == own.len() && given.iter().all(|(key, _)| own.contains_key(key));
+        if !matches!(value, Json::Object(_)) || !has_same_keys {
+            return Err(Invalid::at(ARGUMENTS, "must stay an object with the same keys"));
+        }
+        let changed = given.iter().filter(|(key, value)| own[key] != value);
+        split.extend(changed.map(|(key, value)| (format!("{ARGUMENTS}.{key}"), value)));
+    }
+    if split.len() > MAX_EDITS {
+        return Err(Invalid::new(format!("may change at most {MAX_EDITS} values")));
+    }
+    Ok(split)
 }
 
 /// Finds the value at `path`, or says why it cannot be edited.
@@ -228,17 +228,15 @@ impl Masks {
         let places: Vec<_> = request.changes.iter().map(|edit| resolve(&content, &edit.path)).collect();
         let mut earlier = content;
         for (edit, keys) in request.changes.iter().zip(&places) {
-            keys.iter().for_each(|keys| path::set(&mut earlier, keys, edit.from.clone()));
+            keys.iter().for_each(|keys| path::set(&mut earlier, keys, edit.from.tree()));
         }
-        let before = self.content(&request.with_content(&earlier));
-        let after = self.content(request);
-        let masked = |(edit, keys): (&Edit, &Option<Vec<String>>)| {
-            let value_in = |shown| {
-                let value = keys.as_ref().and_then(|keys| path::get(shown, keys));
-                value.cloned().unwrap_or_else(|| Json::String(HIDDEN.to_owned()))
-            };
-            Edit { path: edit.path.clone(), from: value_in(&before), to: value_in(&after) }
+        let shown_in = |request: &Request| -> Vec<JsonText> {
+            let shown = self.content(request);
+            let values = places.iter().map(|keys| path::get(&shown, keys.as_ref()?));
+            values.map(|value| value.map_or_else(|| JsonText::of(&HIDDEN), JsonText::of)).collect()
         };
-        request.changes.iter().zip(&places).map(masked).collect()
+        let sides = shown_in(&request.with_content(earlier)).into_iter().zip(shown_in(request));
+        let masked = |(edit, (from, to)): (&Edit, _)| Edit { path: edit.path.clone(), from, to };
+        request.changes.iter().zip(sides).map(masked).collect()
     }
 }

@@ -161,7 +161,7 @@ fn strictest_of<'a>(matches: &'a [RuleMatch<'a>]) -> &'a RuleMatch<'a> {
 
 /// Describes an ambiguity to reviewers. It names a key only if they can see that key anyway.
 fn explain(ambiguity: &Ambiguity, request: &Request, terms: &Terms) -> String {
-    let shown = request.arguments.as_ref().map_or(Json::Null, |all| terms.masks().json(all));
+    let shown = request.arguments.as_ref().map_or(Json::Null, |all| terms.masks().json(all).tree());
     let is_shown = |key: &str| has_key(&shown, key);
     let quoted = |key: &str| Json::of(&shorten(key, 60)).compact_for_terminal();
     match ambiguity {

@@ -134,7 +134,7 @@ impl Relay {
         let number = self.records.len();
         let agent = Agent { id: Uuid::nil(), name: AGENT.to_owned(), label: None, owner: None };
         let (id, salt, fingerprint) = (Uuid::from_u128(number as u128), String::new(), String::new());
-        let opening = NewApproval { id, agent, request, salt, fingerprint, route };
+        let opening = NewApproval { id, agent, request: request.into(), salt, fingerprint, route };
         self.records.push(Approval::open(opening, number as i64, now).0);
         if self.records[number].status == Status::Approved {
             self.spend(&charges, now);

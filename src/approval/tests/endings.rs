@@ -118,5 +118,8 @@ fn erasure_drops_the_words_and_keeps_their_digest() {
     approval.apply(&Command::Erase, START).unwrap();
     let stored = serde_json::to_string(&approval).unwrap();
     assert!(!stored.contains("A17") && !stored.contains("Wrong customer"), "{stored}");
-    assert_eq!(Approval { erased_at: None, ..approval }.digest(), before);
+    let erased = Approval { erased_at: None, ..approval };
+    assert_eq!(erased.digest(), before);
+    let as_first_written = serde_json::to_value(&erased).unwrap().to_string();
+    assert_eq!(crate::approval::sha256(&["signoff-record-v1", &as_first_written]), before);
 }

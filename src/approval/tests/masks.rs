@@ -114,3 +114,39 @@ fn the_usual_terms_are_stored_as_they_always_were() {
     let stored = Json::of(&refund("")).compact();
     assert!(["secrets", "requester", "repeats"].iter().all(|name| !stored.contains(name)), "{stored}");
 }
+
+/// The plain way to hide keys that contain `token`, to which the one-pass way is held.
+fn hide_in_tree(json: &Json) -> Json {
+    let Json::Object(entries) = json else {
+        let Json::Array(items) = json else { return json.clone() };
+        return Json::Array(items.iter().map(hide_in_tree).collect());
+    };
+    let is_value = |key: &str| key.eq_ignore_ascii_case("value");
+    let (names, others): (Vec<_>, Vec<_>) =
+        entries.iter().partition(|(key, _)| key == "name" || key == "Key");
+    let is_pair = !names.is_empty()
+        && names.iter().all(|(_, name)| name.as_str().is_some_and(|name| name.contains("token")))
+        && (others.iter().all(|(key, _)| is_value(key))
+            || others.iter().all(|(key, value)| !is_value(key) || value.as_str().is_some()));
+    let hide = |(key, value): &(String, Json)| {
+        let is_hidden = key.contains("token") || (is_pair && is_value(key));
+        (key.clone(), if is_hidden { Json::of(&crate::approval::masks::HIDDEN) } else { hide_in_tree(value) })
+    };
+    Json::Object(entries.iter().map(hide).collect())
+}
+
+#[test]
+fn keys_and_pairs_are_hidden_however_they_nest() {
+    let masks = refund("hide = ['*token*']").terms.masks();
+    let leaf = prop::sample::select(vec![json(r#""a\ntoken""#), json(r#""other""#), json("1.0")]);
+    let any = leaf.prop_recursive(3, 24, 4, |inner| {
+        let entries = prop::collection::btree_map("name|Key|value|VALUE|token|other", inner.clone(), 0..4);
+        prop_oneof![
+            1 => prop::collection::vec(inner, 0..3).prop_map(Json::Array),
+            4 => entries.prop_map(Vec::from_iter).prop_shuffle().prop_map(Json::Object),
+        ]
+    });
+    proptest!(seeded(1000), |(tree in any)| {
+        prop_assert_eq!(masks.json(&tree.clone().into()).tree(), hide_in_tree(&tree));
+    });
+}

@@ -105,7 +105,7 @@ pub fn open(policy: &Policy, request: Request, now: Timestamp) -> Approval {
         salt: "salt".to_owned(),
         route: policy.route(AGENT, &request),
         agent,
-        request,
+        request: request.into(),
     };
     Approval::open(opening, 412, now).0
 }

@@ -1,6 +1,7 @@
 //! Finds out whether enough people are left to approve one request.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::People;
 use super::recipients::ReviewerAccounts;
@@ -16,7 +17,7 @@ impl People {
         let Some(mut pool) = self.short_pool(approval).await? else { return Ok(None) };
         if approval.request.reviewers.is_some() {
             let mut by_rule_alone = approval.clone();
-            by_rule_alone.request.reviewers = None;
+            Arc::make_mut(&mut by_rule_alone.request).reviewers = None;
             pool.rule_has_enough = self.short_pool(&by_rule_alone).await?.is_none();
         }
         Ok(approval.shortage_among(&pool))

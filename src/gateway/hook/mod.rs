@@ -174,7 +174,7 @@ impl Hook {
             task_id: event.task_id(),
             // Even if the hook is killed, no card outlives the call that it is for.
             timeout: Some(self.wait.to_string()),
-            metadata: Some(handover::metadata(HOOK)),
+            metadata: Some(handover::metadata(HOOK).into()),
             ..event.call.request()
         };
         let make_diff = || match event.written_file() {

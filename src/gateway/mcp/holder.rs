@@ -100,7 +100,7 @@ impl CallHolder {
         let mut metadata = handover::metadata(GATEWAY);
         metadata.set("call", Json::of(&held.digest));
         metadata.set("wait", Json::of(&self.wait));
-        held.proposal.request.metadata = Some(metadata);
+        held.proposal.request.metadata = Some(metadata.into());
         held.proposal.request.timeout = self.timeout.map(|timeout| timeout.to_string());
         let asked = match self.gate.submit(&held.proposal).await? {
             Submitted::New(asked) => *asked,

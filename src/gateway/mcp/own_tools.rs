@@ -136,7 +136,7 @@ fn read_approval(fields: &mut Fields) -> Result<Request, Invalid> {
     Ok(Request {
         title: Some(fields.required("title", |title| title.name(Request::MAX_NAME))?),
         description: fields.optional("description", Field::text)?,
-        arguments: fields.optional("arguments", Field::object)?,
+        arguments: fields.optional_object("arguments")?,
         reasoning: fields.optional("reasoning", Field::text)?,
         // The model asked for a person, so no rule may approve in a person's place.
         approvals: Some(1),

@@ -11,6 +11,7 @@ use super::{
 use crate::approval::{Approval, Request};
 use crate::history::receipt::SignedHead;
 use crate::history::{Audit, AuditSummary, IntegrityError};
+use crate::json::JsonText;
 use crate::keys::jws::Jwks;
 
 /// This is far above the largest record. It keeps a file of another kind from filling the memory.
@@ -83,7 +84,7 @@ fn check_content(approval: &Approval) -> Result<(), IntegrityError> {
         (Some(salt), None) => {
             Request::fingerprint(&request.canonical(), salt, approval.agent.id) == approval.fingerprint
         }
-        (None, Some(_)) => *request == request.without_content(),
+        (None, Some(_)) => **request == request.without_content(),
         _ => false,
     };
     let changed =
@@ -112,7 +113,8 @@ struct Line<'a> {
 
 impl Line<'_> {
     fn parse<T: DeserializeOwned>(&self) -> Result<T, IntegrityError> {
-        serde_json::from_str(self.json).map_err(|_| fault("it is damaged, or is from a newer signoff"))
+        let parsed = serde_json::from_str(self.json).ok().filter(|_| JsonText::check_record(self.json));
+        parsed.ok_or_else(|| fault("it is damaged, or is from a newer signoff"))
     }
 }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::approval::{Approval, Review, keyword};
-use crate::json::Json;
+use crate::json::JsonText;
 use crate::time::Timestamp;
 
 pub const COLUMNS: [&str; 39] = [
@@ -58,7 +58,7 @@ pub enum Cell<'a> {
     Number(i64),
     Time(Timestamp),
     Text(Cow<'a, str>),
-    Json(Cow<'a, Json>),
+    Json(JsonText),
 }
 
 impl Cell<'_> {
@@ -68,7 +68,7 @@ impl Cell<'_> {
             Self::Number(number) => number.to_string().into(),
             Self::Time(time) => time.to_string().into(),
             Self::Text(text) => text.as_ref().into(),
-            Self::Json(json) => json.as_str().map_or_else(|| json.compact().into(), Cow::from),
+            Self::Json(json) => json.root().as_str().unwrap_or(json.compact().into()),
         }
     }
 }
@@ -84,7 +84,7 @@ pub fn of<'a>(approval: &'a Approval, review: Option<&'a Review>) -> Row<'a> {
     let reviewer = review.map(|review| &review.reviewer);
     let masks = terms.masks();
     let edit = approval.revision_of.as_ref().or(approval.replaced_by.as_ref());
-    let shown = |json: &Json| Cell::Json(Cow::Owned(masks.json(json)));
+    let shown = |json: &JsonText| Cell::Json(masks.json(json));
     let masked = |words: &'a str| text(masks.text(words));
     [
         Some(Cell::Number(approval.number)),
@@ -108,7 +108,7 @@ pub fn of<'a>(approval: &'a Approval, review: Option<&'a Review>) -> Row<'a> {
         reviewer.map(|person| text(&person.platform)),
         review.map(|review| text(review.eligible_as.to_string())),
         review.map(|review| text(keyword(&review.verdict))),
-        review.and_then(Review::answer_json).map(|answer| Cell::Json(Cow::Owned(answer))),
+        review.and_then(Review::answer_json).map(|answer| Cell::Json(answer.into())),
         review.map_or_else(|| approval.decision_note(), Review::note_text).map(masked),
         review.map(|review| Cell::Time(review.at)),
         review.map(|review| text(keyword(&review.via))),
@@ -127,6 +127,6 @@ pub fn of<'a>(approval: &'a Approval, review: Option<&'a Review>) -> Row<'a> {
         approval.revision_of.as_ref().map(|link| text(link.id.to_string())),
         approval.replaced_by.as_ref().map(|link| text(link.id.to_string())),
         edit.map(|link| text(link.editor.email.as_ref().unwrap_or(&link.editor.id))),
-        (!request.changes.is_empty()).then(|| Cell::Json(Cow::Owned(Json::of(&masks.changes(request))))),
+        (!request.changes.is_empty()).then(|| Cell::Json(JsonText::of(&masks.changes(request)))),
     ]
 }

@@ -204,7 +204,7 @@ fn searchable(approval: &Approval) -> String {
         .for_each(&mut add);
     reviews.iter().filter_map(|review| review.answer.as_ref()?.text()).for_each(&mut add);
     if let Some(metadata) = &approval.request.metadata {
-        add(&masks.json(metadata).compact());
+        add(masks.json(metadata).compact());
     }
     text
 }

@@ -7,7 +7,7 @@ use crate::approval::policy::{Route, Ruling};
 use crate::approval::{
     Approval, Command, EarlierRun, EditLink, Match, NewApproval, Refusal, Request, Rerouted, Status, sha256,
 };
-use crate::json::{Invalid, Json};
+use crate::json::{self, Invalid};
 use crate::keys::{Keyring, Purpose};
 use crate::principal::Principal;
 use crate::relay::commands::apply;
@@ -114,8 +114,8 @@ impl Requests {
             // With no arguments, only the title, description and context tell one call from another.
             let has_arguments = request.arguments.is_some() || request.conventions().matches_by_call_alone;
             let words = (!has_arguments).then_some((&request.title, &request.description, &request.context));
-            let call = Json::of(&(agent.id, &request.server, tool, &request.arguments, words));
-            keys.all_seals(Purpose::Call, &call.canonical())
+            let call = (agent.id, &request.server, tool, &request.arguments, words);
+            keys.all_seals(Purpose::Call, &json::canonical(&call))
         });
         let call_digests = call_digests.collect();
         let rule =
@@ -127,7 +127,7 @@ impl Requests {
             fingerprint: Request::fingerprint(&canonical, &salt, agent.id),
             salt,
             route,
-            request,
+            request: request.into(),
         };
         Draft {
             deferred_error: self.check(&new_approval, callback_url.as_deref(), intake).err(),

@@ -8,12 +8,10 @@ use super::number::Number;
 use super::pattern::SentPatterns;
 use super::value::Value;
 use crate::approval::{Request, keyword};
-use crate::json::Json;
+use crate::json::{Json, JsonText};
 
 /// The most work that all the conditions together may do for one request.
 pub const MAX_STEPS: usize = 5_000_000;
-
-static NO_ARGUMENTS: Json = Json::Object(Vec::new());
 
 #[derive(Clone, Copy, PartialEq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
@@ -79,7 +77,8 @@ pub enum Ambiguity {
 pub struct Facts<'a> {
     agent: &'a str,
     request: &'a Request,
-    // These four are converted when an expression first needs them.
+    // These are converted when an expression first needs them.
+    arguments: OnceCell<Json>,
     context: OnceCell<Json>,
     question: OnceCell<Json>,
     reviewers: OnceCell<Json>,
@@ -100,10 +99,11 @@ impl<'a> Facts<'a> {
         // The tool reads every argument, so keys that differ only in case matter even where no rule looks.
         let collision = request.arguments.as_ref().and_then(keys::find_case_collision);
         let ambiguity =
-            collision.map(|(first, second)| Ambiguity::CaseCollision(first.to_owned(), second.to_owned()));
+            collision.map(|[first, second]| Ambiguity::CaseCollision(first.into(), second.into()));
         Self {
             agent,
             request,
+            arguments: OnceCell::new(),
             context: OnceCell::new(),
             question: OnceCell::new(),
             reviewers: OnceCell::new(),
@@ -188,7 +188,9 @@ impl<'a> Facts<'a> {
             Variable::Approvals => {
                 return Ok(Value::Number(Number::Int(request.approvals.unwrap_or(1).into())));
             }
-            Variable::Arguments => request.arguments.as_ref().unwrap_or(&NO_ARGUMENTS),
+            Variable::Arguments => self
+                .arguments
+                .get_or_init(|| request.arguments.as_ref().map_or(Json::Object(Vec::new()), JsonText::tree)),
             Variable::Priority => self.priority.get_or_init(|| Json::String(keyword(&request.priority))),
             Variable::Context => self.context.get_or_init(|| Json::of(&request.context)),
             Variable::Question => self.question.get_or_init(|| Json::of(&request.question)),

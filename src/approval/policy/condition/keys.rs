@@ -1,10 +1,12 @@
 //! Keys that differ only in letter case. Some JSON readers, such as Go's, take one for the other.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::error::Result;
 use super::facts::{Facts, KeyChoice};
-use crate::json::Json;
+use crate::json::tokens::{Token, Tokens};
+use crate::json::{Json, JsonText};
 
 /// An object with more entries than this is searched through an index.
 const SMALL_OBJECT: usize = 16;
@@ -36,17 +38,32 @@ pub fn equal_but_for_case(a: &str, b: &str) -> bool {
 }
 
 /// The first two keys of one object, at any depth, that differ only in letter case.
-pub fn find_case_collision(json: &Json) -> Option<(&str, &str)> {
-    match json {
-        Json::Array(items) => items.iter().find_map(find_case_collision),
-        Json::Object(entries) => {
-            let mut seen = HashMap::with_capacity(entries.len());
-            entries.iter().find_map(|(key, value)| match seen.insert(fold(key), key.as_str()) {
-                Some(earlier) => Some((earlier, key.as_str())),
-                None => find_case_collision(value),
-            })
+pub fn find_case_collision(json: &JsonText) -> Option<[Cow<'_, str>; 2]> {
+    let (first, mut tokens) = json.root().tokens();
+    collision_in(first, &mut tokens)
+}
+
+fn collision_in<'a>(first: Token<'a>, tokens: &mut Tokens<'a>) -> Option<[Cow<'a, str>; 2]> {
+    match first {
+        Token::Array => loop {
+            if let Some(keys) = collision_in(tokens.item()?, tokens) {
+                return Some(keys);
+            }
+        },
+        Token::Object => {
+            let mut seen = HashMap::new();
+            loop {
+                let (quoted, value) = tokens.entry()?;
+                let key = quoted.decode();
+                if let Some(earlier) = seen.insert(fold(&key), quoted) {
+                    return Some([earlier.decode(), key]);
+                }
+                if let Some(keys) = collision_in(value, tokens) {
+                    return Some(keys);
+                }
+            }
         }
-        _ => None,
+        Token::String(_) | Token::Literal(_) => None,
     }
 }
 

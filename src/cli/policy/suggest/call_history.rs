@@ -39,8 +39,9 @@ pub struct CallHistory {
 impl Call {
     fn of(approval: &Approval) -> Option<Self> {
         let (name, request) = (&approval.agent.name, &approval.request);
-        let programs = program_arguments(approval).filter_map(|(key, value)| Some((key, value.as_str()?)));
-        let mut program: Vec<_> = programs.map(|(key, text)| (key.clone(), text.to_owned())).collect();
+        let programs =
+            program_arguments(approval).filter_map(|(key, value)| Some((key, value.as_str()?.to_owned())));
+        let mut program: Vec<_> = programs.collect();
         program.sort_unstable();
         Some(Self {
             agent: name.split_once('/').map_or(name.clone(), |(provisioner, _)| format!("{provisioner}/*")),
@@ -51,12 +52,14 @@ impl Call {
     }
 }
 
-fn program_arguments(approval: &Approval) -> impl Iterator<Item = &(String, Json)> {
-    let entries = approval.request.arguments.iter().flat_map(Json::entries);
+fn program_arguments(approval: &Approval) -> impl Iterator<Item = (String, Json)> {
+    let entries = approval.request.arguments.iter().flat_map(|arguments| arguments.root().entries());
     let is_search = approval.request.tool.as_ref().is_some_and(|tool| tool.to_lowercase().contains("search"));
-    entries.filter(move |(key, _)| {
-        PROGRAM_KEYS.iter().any(|known| key.eq_ignore_ascii_case(known)) && !(is_search && key == "query")
-    })
+    entries
+        .filter(move |(key, _)| {
+            PROGRAM_KEYS.iter().any(|known| key.eq_ignore_ascii_case(known)) && !(is_search && key == "query")
+        })
+        .map(|(key, value)| (key.into_owned(), value.tree()))
 }
 
 impl CallHistory {
@@ -81,15 +84,15 @@ impl CallHistory {
             return;
         }
         // Only their titles tell calls with no arguments apart, so a rule would approve every one of them.
-        let Some(arguments) = approval.request.arguments.as_ref().filter(|it| !it.entries().is_empty())
-        else {
+        let Some(arguments) = approval.request.arguments.as_ref().filter(|it| it.compact() != "{}") else {
             return;
         };
         let route = policy.route(&approval.agent.name, &approval.request);
         let masks = approval.terms.masks().and(route.terms.masks());
-        let shown = masks.json(arguments);
-        let can_be_printed = |(key, value): &(String, Json)| {
-            value.as_str().is_some_and(|text| text.len() <= LONGEST_PROGRAM) && shown.get(key) == Some(value)
+        let shown = masks.json(arguments).tree();
+        let can_be_printed = |(key, value): (String, Json)| {
+            value.as_str().is_some_and(|text| text.len() <= LONGEST_PROGRAM)
+                && shown.get(&key) == Some(&value)
         };
         // A quorum is the operator's choice to have several people look, however often they agree.
         let needs_one_person =
@@ -102,7 +105,7 @@ impl CallHistory {
             let approvals = self.approved.entry((call, source)).or_default();
             approvals.approved += 1;
             approvals.requests.add(approval.created_at, 1.into());
-            approvals.arguments.add(approval.created_at, arguments, &shown);
+            approvals.arguments.add(approval.created_at, &arguments.tree(), &shown);
         }
     }
 

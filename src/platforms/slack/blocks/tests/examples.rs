@@ -65,8 +65,8 @@ fn a_button_carries_the_request_and_its_fingerprint() {
 #[test]
 fn an_agents_labels_cannot_swap_the_buttons() {
     let mut approval = refund("");
-    approval.request.labels.approve = Some("Reject".to_owned());
-    approval.request.labels.reject = Some("Approve".to_owned());
+    std::sync::Arc::make_mut(&mut approval.request).labels.approve = Some("Reject".to_owned());
+    std::sync::Arc::make_mut(&mut approval.request).labels.reject = Some("Approve".to_owned());
     assert!(legal_message(&full_card(&approval)).contains("Approve: Reject\nReject: Approve\n"));
 }
 

@@ -63,7 +63,8 @@ fn assert_shows_everything(approval: &Approval, blocks: &Value) {
     let inputs = request.question.iter().flat_map(|question| question.inputs());
     let labels =
         inputs.flat_map(|input| input.options.iter().map(|option| &option.label).chain(&input.label));
-    let arguments = request.arguments.iter().flat_map(|arguments| arguments.entries().iter().skip(2));
+    let tree = request.arguments.as_ref().map(|arguments| arguments.tree());
+    let arguments = tree.iter().flat_map(|arguments| arguments.entries().iter().skip(2));
     let in_arguments = arguments.flat_map(|(key, value)| [Some(key.as_str()), value.as_str()]).flatten();
     for text in names.into_iter().flatten().chain(labels).map(String::as_str).chain(in_arguments) {
         assert!(shown.contains(&letters(&text.replace('\r', "r"))), "{text:?} is missing");
