@@ -5,15 +5,21 @@ use harness::{Browser, TestRelay};
 use crate::measure::{percentile, report, timings};
 use crate::sandbox::people::LEAD;
 
-const AUDITOR_PAGES: [(&str, &str); 9] = [
+const AUDITOR_PAGES: [(&str, &str); 15] = [
     ("overview", ""),
     ("overview of a year", "?period=1y"),
+    ("overview of this quarter, in a time zone", "?period=this-quarter&tz=America/New_York"),
+    ("overview of all time", "?from=2000-01-01&to=2999-12-31"),
     ("history", "/history"),
+    ("history with a status, and its total", "/history?status=approved"),
+    ("a search that finds many", "/history?q=%22refund+order%22"),
+    ("a search for a number and a word", "/history?q=%2385+refund"),
     ("a search that finds nothing", "/history?q=nowhere"),
     ("filters that find nothing", "/history?agent=billing-bot&status=approved&rule=none&from=2020-01-01"),
     ("a request", "/requests/50000"),
     ("reviewers", "/reviewers"),
     ("a reviewer's record", "/reviewers/U0TEAMLEAD"),
+    ("downloads", "/downloads"),
     ("integrity", "/integrity"),
 ];
 

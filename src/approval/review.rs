@@ -18,6 +18,22 @@ impl Approval {
         }
     }
 
+    /// Returns whether this is the person's last review over again, with the same note, answer and grant.
+    pub fn has_counted(&self, attempt: &ReviewAttempt) -> bool {
+        let person = &attempt.candidate.person;
+        let Some(review) = self.reviews.iter().rfind(|review| review.reviewer.is(person)) else {
+            return false;
+        };
+        let answer =
+            self.check_answer(attempt).map(|it| it.map(|answer| ErasableText::Kept(answer.compact())));
+        let grant = self.grant.as_ref().filter(|grant| grant.giver.person.is(person));
+        attempt.fingerprint == self.fingerprint
+            && attempt.verdict == review.verdict
+            && ErasableText::note(attempt.note.as_deref()) == review.note
+            && answer.is_ok_and(|answer| answer == review.answer)
+            && attempt.grant == grant.map(|grant| grant.until - grant.given_at)
+    }
+
     pub(super) fn review(&mut self, attempt: &ReviewAttempt, now: Timestamp) -> Changes {
         if now >= self.deadline_at {
             return Err(Refusal::AlreadyEnded);

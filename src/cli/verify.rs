@@ -67,13 +67,18 @@ async fn live(config: Option<&Path>, mut keys: Jwks, receipts: &[String]) -> Res
         keys.keys.extend(relay.history.public_keys().keys);
         let signed_heads = signed_heads(receipts, &keys)?;
         let counter = ProgressCounter::default();
-        let summary = progress::shown(
+        let sound = progress::shown(
             "Verifying",
             &counter,
-            relay.history.verify(signed_heads.clone(), counter.clone()),
+            relay.history.check("the command signoff verify", signed_heads.clone(), counter.clone()),
         )
         .await?;
-        report("The history", &summary)?;
+        report("The history", &sound.summary)?;
+        if let Some((first, last)) = sound.recounted {
+            output::line(format_args!(
+                "The console's totals were wrong among requests #{first} to #{last}, and have been counted again."
+            ))?;
+        }
         Ok(signed_heads)
     });
     // A changed head keeps the database from opening at all, with the advice to run this very command.

@@ -1,12 +1,16 @@
 //! Charts as inline SVG. Lengths are percentages, so the text keeps its size on any screen, and every number
 //! that is drawn is also written in a table.
 
+use std::collections::HashMap;
+
 use maud::{Markup, html};
 
-use super::figures::{Bar, Figures};
-use super::widgets::{STATUSES, capitalised, count, counted};
+use super::middleware::PageContext;
+use super::period::Unit;
+use super::widgets::{STATUSES, capitalised, count, counted, exact_duration, line};
 use crate::approval::{DecidedBy, keyword};
-use crate::time::Span;
+use crate::relay::{Counts, Totals, Workload};
+use crate::time::{Span, Timestamp};
 
 const PLOT_TOP: f64 = 20.0;
 const PLOT_HEIGHT: f64 = 180.0;
@@ -16,32 +20,27 @@ const WAITS: [(&str, Span); 6] = [
     ("5 to 30 min", Span::minutes(30)),
     ("30 min to 4 h", Span::hours(4)),
     ("4 to 24 h", Span::days(1)),
-    ("Over a day", Span(i64::MAX)),
+    ("A day or more", Span(i64::MAX)),
 ];
 const DECIDERS: [DecidedBy; 5] =
     [DecidedBy::Policy, DecidedBy::Reviewer, DecidedBy::Deadline, DecidedBy::Agent, DecidedBy::Operator];
 
-impl Figures {
-    /// A count, marked if it comes from a sample.
-    pub fn amount(&self, value: f64) -> String {
-        self.marked(count(value.round()))
-    }
+/// How many rules, and how many agents, are listed by name.
+const BUSIEST: usize = 8;
 
-    pub fn share(&self, part: f64, whole: f64) -> String {
-        match 100.0 * part / whole {
-            percent if percent.is_nan() => "–".to_owned(),
-            percent if percent > 0.0 && percent < 1.0 => "<1%".to_owned(),
-            percent if percent > 99.0 && percent < 99.999_999 => ">99%".to_owned(),
-            percent => self.marked(format!("{percent:.0}%")),
-        }
-    }
+/// How the parts of [`Totals`] lie in time.
+pub struct Bars {
+    pub unit: Unit,
+    pub starts: Vec<Timestamp>,
+}
 
-    pub fn marked(&self, figure: String) -> String {
-        if self.is_estimate() { format!("≈\u{a0}{figure}") } else { figure }
-    }
-
-    fn name_of(&self, bar: &Bar) -> String {
-        bar.start.to_jiff().strftime(self.period.format).to_string()
+/// A whole percentage, which is 0% or 100% only if that is exactly so.
+pub fn share(part: i64, whole: i64) -> String {
+    match part * 100 {
+        _ if whole == 0 => "–".to_owned(),
+        scaled if part > 0 && scaled < whole => "<1%".to_owned(),
+        scaled if part < whole && scaled > 99 * whole => ">99%".to_owned(),
+        scaled => format!("{}%", (2 * scaled + whole) / (2 * whole)),
     }
 }
 
@@ -57,17 +56,19 @@ fn scale_top(tallest: i64) -> i64 {
     fine.into_iter().flatten().chain(steps).find(|top| *top >= tallest).unwrap_or(tallest)
 }
 
-pub fn volume(figures: &Figures) -> Markup {
-    let (bars, unit) = (&figures.bars, figures.period.unit);
-    let top = scale_top(bars.iter().map(Bar::total).max().unwrap_or(0));
+pub fn volume(context: &PageContext, totals: &Totals, Bars { unit, starts }: &Bars) -> Markup {
+    let (bars, (short, full)) = (&totals.parts, unit.formats());
+    let name = |place: usize, format| context.local(starts[place], format);
+    let top = scale_top(bars.iter().map(|bar| bar.total).max().unwrap_or(0));
     let level = |value: f64| PLOT_TOP + PLOT_HEIGHT * (1.0 - value / top as f64);
     // The first twelfth is for the scale.
     let slot = 0.92 / bars.len() as f64;
     let left = |place: usize| 0.08 + slot * place as f64;
-    let labelled = [(0, 0.1, "start"), (bars.len() / 2, 0.5, "middle"), (bars.len() - 1, 0.9, "end")];
+    let mut labelled = vec![(0, 0.1, "start"), (bars.len() / 2, 0.5, "middle"), (bars.len() - 1, 0.9, "end")];
+    labelled.dedup_by_key(|(place, ..)| *place);
     let summary = format!(
         "{} by {unit} and by ending. The table below has the numbers.",
-        counted(figures.total(), "request")
+        counted(totals.total(), "request")
     );
     html! {
         svg.volume width="100%" height="226" role="img" aria-label=(summary) {
@@ -75,9 +76,9 @@ pub fn volume(figures: &Figures) -> Markup {
                 line x1="0" x2="100%" y1=(level(value as f64)) y2=(level(value as f64)) {}
                 text x="0" y=(level(value as f64) - 5.0) { (count(value)) }
             }
-            @for (place, bar) in bars.iter().enumerate().filter(|(_, bar)| bar.total() > 0) {
+            @for (place, bar) in bars.iter().enumerate().filter(|(_, bar)| bar.total > 0) {
                 g {
-                    title { (figures.name_of(bar)) ": " (counted(bar.total(), "request")) }
+                    title { (name(place, full)) ": " (counted(bar.total, "request")) }
                     @for (class, from, to) in layers(bar) {
                         rect class=(class) x=(percent(left(place) + slot * 0.1)) width=(percent(slot * 0.8))
                             y={ (format!("{:.1}", level(to))) } height={ (format!("{:.1}", level(from) - level(to))) } {}
@@ -86,13 +87,13 @@ pub fn volume(figures: &Figures) -> Markup {
             }
             @for (place, within, anchor) in labelled {
                 text x=(percent(left(place) + slot * within)) y="220" text-anchor=(anchor) {
-                    (figures.name_of(&bars[place]))
+                    (name(place, short))
                 }
             }
         }
         ul.legend {
             @for status in STATUSES {
-                li.(keyword(&status)) { (status.word()) " " b { (figures.amount(figures.with_status(status))) } }
+                li.(keyword(&status)) { (status.word()) " " b { (count(totals.with_status(status))) } }
             }
         }
         details {
@@ -101,15 +102,15 @@ pub fn volume(figures: &Figures) -> Markup {
                 table.numbers {
                     thead {
                         tr {
-                            th { (capitalised(unit)) " (UTC)" } th { "Total" }
+                            th { (capitalised(&unit.to_string())) " starting" } th { "Total" }
                             @for status in STATUSES { th { (status.word()) } }
                         }
                     }
                     tbody {
-                        @for bar in bars.iter().rev().filter(|bar| bar.total() > 0) {
+                        @for (place, bar) in bars.iter().enumerate().rev().filter(|(_, bar)| bar.total > 0) {
                             tr {
-                                th scope="row" { (figures.name_of(bar)) } td { (count(bar.total())) }
-                                @for status in STATUSES { td { (figures.amount(bar.with_status(status))) } }
+                                th scope="row" { (name(place, full)) } td { (count(bar.total)) }
+                                @for status in STATUSES { td { (count(bar.with_status(status))) } }
                             }
                         }
                     }
@@ -120,44 +121,82 @@ pub fn volume(figures: &Figures) -> Markup {
 }
 
 /// Each part of a bar from the bottom up: its class, and the values that it lies between.
-fn layers(bar: &Bar) -> Vec<(String, f64, f64)> {
+fn layers(bar: &Counts) -> Vec<(String, f64, f64)> {
     let (mut layers, mut height) = (Vec::new(), 0.0);
-    for (status, value) in STATUSES.map(|status| (status, bar.with_status(status))) {
+    for (status, value) in STATUSES.map(|status| (status, bar.with_status(status) as f64)) {
         layers.extend((value > 0.0).then(|| (keyword(&status), height, height + value)));
         height += value;
     }
-    if layers.is_empty() { vec![("unread".to_owned(), 0.0, bar.total() as f64)] } else { layers }
+    layers
 }
 
-pub fn time_to_decide(figures: &Figures) -> Markup {
-    let starts = [Span(i64::MIN)].into_iter().chain(WAITS.map(|(_, end)| end));
-    let rows =
-        starts.zip(WAITS).map(|(start, (label, end))| (label.to_owned(), figures.decided_within(start..end)));
-    shares(figures, "Time to decide", rows.collect())
+pub fn time_to_decide(totals: &Totals) -> Markup {
+    let mut rows = WAITS.map(|(label, _)| (label.to_owned(), 0));
+    for took in totals.times.all() {
+        rows[WAITS.iter().position(|(_, end)| took < end).unwrap_or(WAITS.len() - 1)].1 += 1;
+    }
+    shares("Time to decide", &rows)
 }
 
-pub fn ended_by(figures: &Figures) -> Markup {
-    shares(figures, "Ended by", DECIDERS.map(|by| (capitalised(by.noun()), figures.ended_by(by))).into())
+pub fn ended_by(totals: &Totals) -> Markup {
+    shares("Ended by", &DECIDERS.map(|by| (capitalised(by.noun()), totals.ended_by(by))))
 }
 
 /// A table with a bar in each row, which is its own text alternative.
-fn shares(figures: &Figures, heading: &str, rows: Vec<(String, f64)>) -> Markup {
-    let whole: f64 = rows.iter().map(|(_, value)| value).sum();
+fn shares(heading: &str, rows: &[(String, i64)]) -> Markup {
+    let whole: i64 = rows.iter().map(|(_, value)| value).sum();
     html! {
         table.shares {
             thead.unseen { tr { th { (heading) } td {} th { "Requests" } th { "Share" } } }
             tbody {
-                @for (label, value) in &rows {
+                @for (label, value) in rows {
                     tr {
                         th scope="row" { (label) }
                         td.bar {
                             svg width="100%" height="12" aria-hidden="true" {
                                 rect.track width="100%" height="12" rx="3" {}
-                                rect width=(percent(value / whole.max(1.0))) height="12" rx="3" {}
+                                rect width=(percent(*value as f64 / whole.max(1) as f64)) height="12" rx="3" {}
                             }
                         }
-                        td { (figures.amount(*value)) }
-                        td.faint { (figures.share(*value, whole)) }
+                        td { (count(value)) }
+                        td.faint { (share(*value, whole)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The rules or the agents whose requests got the most reviews. How long someone reads a card is not known, so
+/// reviews stand for their time.
+pub fn workloads(heading: &str, workloads: &mut HashMap<String, Workload>) -> Markup {
+    let mut rows: Vec<_> = workloads.iter_mut().collect();
+    rows.sort_unstable_by(|(a, of_a), (b, of_b)| {
+        (of_b.reviews, of_b.sent, a).cmp(&(of_a.reviews, of_a.sent, b))
+    });
+    let all_reviews: i64 = rows.iter().map(|(_, workload)| workload.reviews).sum();
+    let rest = rows.split_off(BUSIEST.min(rows.len()));
+    let (sent, reviews) = rest.iter().fold((0, 0), |sum, (_, it)| (sum.0 + it.sent, sum.1 + it.reviews));
+    html! {
+        @if rows.is_empty() { p.faint { "No request was sent to people." } } @else {
+            table.numbers.workloads {
+                thead {
+                    tr { th { (heading) } th { "Sent to people" } th { "Reviews" } th { "Share" } th { "Median to decide" } }
+                }
+                tbody {
+                    @for (name, workload) in rows {
+                        tr {
+                            th scope="row" { (line(name)) }
+                            td { (count(workload.sent)) } td { (count(workload.reviews)) }
+                            td.faint { (share(workload.reviews, all_reviews)) }
+                            td { @match workload.times.median() { Some(time) => (exact_duration(time)), None => "–" } }
+                        }
+                    }
+                    @if !rest.is_empty() {
+                        tr.faint {
+                            th scope="row" { (count(rest.len())) " more" }
+                            td { (count(sent)) } td { (count(reviews)) } td { (share(reviews, all_reviews)) } td {}
+                        }
                     }
                 }
             }
@@ -168,6 +207,12 @@ fn shares(figures: &Figures, heading: &str, rows: Vec<(String, f64)>) -> Markup 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_share_never_rounds_to_none_or_all() {
+        let shares = [(0, 0), (0, 9), (1, 20_000), (1, 8), (19_999, 20_000), (9, 9)];
+        assert_eq!(shares.map(|(part, whole)| share(part, whole)), ["–", "0%", "<1%", "13%", ">99%", "100%"]);
+    }
 
     #[test]
     fn the_scale_ends_on_a_round_even_number() {

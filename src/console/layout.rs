@@ -42,11 +42,13 @@ pub struct Page {
     body: Markup,
     /// Seconds to wait, and the address to go on to.
     refresh: Option<(u32, String)>,
+    /// What failed its check, if that is why the page cannot be shown.
+    pub fault: Option<Box<str>>,
 }
 
 impl Page {
     pub fn new(title: impl Into<String>, body: Markup) -> Self {
-        Self { status: StatusCode::OK, title: title.into(), tab: None, body, refresh: None }
+        Self { status: StatusCode::OK, title: title.into(), tab: None, body, refresh: None, fault: None }
     }
 
     pub fn in_tab(self, tab: &'static str) -> Self {
@@ -105,9 +107,33 @@ macro_rules! page_from {
     )*};
 }
 
-page_from!(RelayError, StoreError, HistoryError, Refusal);
+page_from!(HistoryError, Refusal);
 
-pub fn document(console: &Console, context: Option<&PageContext>, page: &Page) -> Markup {
+impl From<StoreError> for Page {
+    fn from(error: StoreError) -> Self {
+        RelayError::from(error).into()
+    }
+}
+
+impl From<RelayError> for Page {
+    fn from(error: RelayError) -> Self {
+        let fault = match &error {
+            RelayError::Store(StoreError::Untrusted { what, problem }) => {
+                Some(format!("{what} {problem}").into())
+            }
+            _ => None,
+        };
+        Self { fault, ..ApiError::from(error).into() }
+    }
+}
+
+/// `alarm` says that a check of the history has failed.
+pub fn document(
+    console: &Console,
+    context: Option<&PageContext>,
+    page: &Page,
+    alarm: Option<Markup>,
+) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -123,7 +149,7 @@ pub fn document(console: &Console, context: Option<&PageContext>, page: &Page) -
             }
             body {
                 a.skip href="#main" { "Skip to the content" }
-                header.top {
+                header.top.alarmed[alarm.is_some()] {
                     div.bar {
                         a.brand href=(console.link("")) {
                             img src=(console.link("/icon.svg")) alt="" width="26" height="26";
@@ -132,7 +158,11 @@ pub fn document(console: &Console, context: Option<&PageContext>, page: &Page) -
                         @if let Some(context) = context { (navigation(context, page)) }
                     }
                 }
-                main #main { (page.body) }
+                main #main {
+                    // That page says more about it.
+                    @if let Some(alarm) = alarm.filter(|_| page.tab != Some("/integrity")) { (alarm) }
+                    (page.body)
+                }
             }
         }
     }

@@ -8,11 +8,13 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderName, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
 use super::cookies::{self, CSRF_FIELD, CookieJar, SESSION};
+use super::pages::integrity;
 use super::params::{Params, query};
-use super::{Console, Page, ROOT, layout};
+use super::{Console, Page, ROOT, layout, zone};
 use crate::principal::{Principal, Role};
 use crate::relay::Relay;
 
@@ -36,6 +38,7 @@ pub struct PageContext {
     /// The form of a POST, or else the query.
     pub params: Params,
     pub is_form: bool,
+    pub zone: TimeZone,
 }
 
 pub type SignedIn = axum::Extension<Arc<PageContext>>;
@@ -81,26 +84,43 @@ pub async fn require_session(
         let sign_in = format!("/sign-in{}", query(wanted.into_iter().chain(why)));
         return Ok(Redirect::to(&console.link(&sign_in)).into_response());
     };
-    let params = if is_post { Params::of_form(body).await? } else { Params::of_query(&parts.uri)? };
+    let mut params = if is_post { Params::of_form(body).await? } else { Params::of_query(&parts.uri)? };
     if is_post {
         cookies::check_form(&session, &params, &parts.headers)?;
     }
-    let context = Arc::new(PageContext { console, reader, session, params, is_form: is_post });
+    let (zone, zone_cookie) = zone::choose(&CookieJar::of(&console, &parts.headers), &mut params, is_post);
+    let context = Arc::new(PageContext { console, reader, session, params, is_form: is_post, zone });
     parts.extensions.insert(context.clone());
     let mut response = next.run(Request::from_parts(parts, Body::empty())).await;
+    for (name, value) in &zone_cookie {
+        response.headers_mut().append(name, value.clone());
+    }
     response.extensions_mut().insert(context);
     Ok(response)
 }
 
 pub async fn render_page(State(console): State<Arc<Console>>, request: Request, next: Next) -> Response {
+    let is_sign_out = request.method() == Method::POST && request.uri().path().ends_with("/sign-out");
     let mut response = next.run(request).await;
+    response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     let context = response.extensions_mut().remove::<Arc<PageContext>>();
     if let Some(page) = response.extensions_mut().remove::<Page>() {
-        *response.body_mut() = layout::document(&console, context.as_deref(), &page).into_string().into();
+        let alarm = match &context {
+            Some(context) => integrity::alarm(context, page.fault.as_deref()).await,
+            None => None,
+        };
+        *response.body_mut() =
+            layout::document(&console, context.as_deref(), &page, alarm).into_string().into();
         let headers = response.headers_mut();
+        // Unless the browser may keep the reply to a form, Back asks to send the form again.
+        if context.is_some_and(|context| context.is_form) {
+            headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("private, no-cache"));
+        }
         headers.remove(header::CONTENT_LENGTH);
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
     }
-    response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    if is_sign_out {
+        response.headers_mut().insert("clear-site-data", HeaderValue::from_static("\"cache\""));
+    }
     response
 }

@@ -2,13 +2,14 @@
 
 mod charts;
 mod cookies;
-mod figures;
 mod layout;
 mod middleware;
 mod pages;
 mod params;
+mod period;
 mod request;
 mod widgets;
+mod zone;
 
 use std::sync::Arc;
 

@@ -1,13 +1,14 @@
 //! The pieces that pages share. Whatever someone else wrote goes through [`line`] or [`prose`].
 
-use jiff::tz::TimeZone;
-use maud::{Markup, html};
+use maud::{Markup, Render, html};
 
 use super::middleware::PageContext;
 use super::params::path_segment;
 use crate::approval::{Approval, Person, Priority, Status, Verdict, Via, keyword};
+use crate::relay::scan::LeftOut;
+use crate::store::FoundEvent;
 use crate::text::{visible, visible_line};
-use crate::time::{Span, Timestamp};
+use crate::time::Span;
 
 pub const STATUSES: [Status; 6] = [
     Status::Approved,
@@ -67,13 +68,28 @@ pub fn duration(span: Span) -> String {
     }
 }
 
-pub fn time_in(at: Timestamp, zone: &TimeZone) -> Markup {
-    let local = at.to_jiff().to_zoned_datetime(zone.clone());
-    html! { time datetime=(at) title=(at) { (local.strftime("%Y-%m-%d %H:%M:%S %Z")) } }
+/// Shows a duration, with its milliseconds for whoever wants to check it.
+pub fn exact_duration(span: Span) -> Markup {
+    with_milliseconds(span, span)
 }
 
-pub fn time(at: Timestamp) -> Markup {
-    time_in(at, &TimeZone::UTC)
+/// Works like [`exact_duration`], but rounds up, for a time that something is said to stay within.
+pub fn upper_bound(span: Span) -> Markup {
+    let step = match span {
+        _ if span < Span::hours(1) => Span::seconds(1),
+        _ if span < Span::days(1) => Span::minutes(1),
+        _ => Span::hours(1),
+    };
+    with_milliseconds(span, Span(span.0.saturating_add(step.0 - 1)))
+}
+
+fn with_milliseconds(exact: Span, rounded: Span) -> Markup {
+    let milliseconds = format!("{} ms", count(exact.0));
+    html! {
+        data value=(exact.0) title=(milliseconds) {
+            @if exact < Span::seconds(1) { (milliseconds) } @else { (duration(rounded)) }
+        }
+    }
 }
 
 pub fn badge(status: Status) -> Markup {
@@ -162,7 +178,6 @@ pub fn request_link(context: &PageContext, approval: &Approval) -> Markup {
 pub fn requests_table<'a>(
     context: &PageContext,
     approvals: impl IntoIterator<Item = &'a Approval>,
-    zone: &TimeZone,
 ) -> Markup {
     html! {
         table.rows {
@@ -182,7 +197,7 @@ pub fn requests_table<'a>(
                             @if approval.decision.is_some() { span { (deciders(context, approval)) } }
                         }
                         td data-label="Agent" { (line(&approval.agent.name)) }
-                        td data-label="Asked" { (time_in(approval.created_at, zone)) }
+                        td data-label="Asked" { (context.time(approval.created_at)) }
                     }
                 }
             }
@@ -190,7 +205,7 @@ pub fn requests_table<'a>(
     }
 }
 
-pub fn tile(label: &str, value: &str, note: &str) -> Markup {
+pub fn tile(label: &str, value: impl Render, note: impl Render) -> Markup {
     html! { div.tile { dt { (label) } dd { strong { (value) } small { (note) } } } }
 }
 
@@ -203,15 +218,41 @@ pub fn field_error(name: &str, problem: Option<&str>) -> Markup {
     html! { @if let Some(problem) = problem { p.complaint id={ (name) "-problem" } { (line(problem)) } } }
 }
 
-pub fn damage_warning(context: &PageContext, numbers: &[i64]) -> Markup {
+pub fn damage_warning(context: &PageContext, LeftOut { damaged, newer }: &LeftOut) -> Markup {
+    if let Some(first) = damaged.first() {
+        context
+            .console
+            .verifier
+            .found(format!("the stored record of request #{first} fails its check or is missing"));
+    }
     html! {
-        @if let Some(first) = numbers.first() {
-            p.notice.bad role="alert" {
-                "Left out: " (counted(numbers.len(), "request")) " whose stored record fails its check, "
-                "beginning with #" (first) ". "
-                @if context.is_auditor() { a href=(context.link("/integrity")) { "Verify the history" } "." }
-                @else { "Tell whoever runs signoff." }
+        @if let Some(first) = damaged.first() {
+            @let what = counted(damaged.len(), "request");
+            (left_out(context, &format!("{what} whose stored record fails its check or is missing, beginning with #{first}")))
+        }
+        @if let Some(first) = newer.first() {
+            p.notice.warn {
+                "Left out: " (counted(newer.len(), "request")) " that only a newer signoff can read, beginning with #" (first) "."
             }
+        }
+    }
+}
+
+pub fn damaged_events<'a>(context: &PageContext, found: impl IntoIterator<Item = &'a FoundEvent>) -> Markup {
+    let seqs: Vec<i64> =
+        found.into_iter().filter(|found| found.event.is_none()).map(|found| found.seq).collect();
+    let Some(first) = seqs.first() else { return html! {} };
+    context.console.verifier.found(format!("event {first} fails its check"));
+    let what = counted(seqs.len(), "event");
+    left_out(context, &format!("{what} whose stored text fails its check, beginning with event {first}"))
+}
+
+fn left_out(context: &PageContext, what: &str) -> Markup {
+    html! {
+        p.notice.bad role="alert" {
+            "Left out: " (what) ". "
+            @if context.is_auditor() { a href=(context.link("/integrity")) { "Verify the history" } "." }
+            @else { "Tell whoever runs signoff." }
         }
     }
 }
@@ -226,6 +267,15 @@ mod tests {
             [0, 999, 1000, 123_456, 1_000_000].map(count),
             ["0", "999", "1,000", "123,456", "1,000,000"]
         );
+    }
+
+    #[test]
+    fn an_upper_bound_is_never_below_the_time() {
+        for (millis, shown) in
+            [(40, ">40 ms<"), (2000, ">2 s<"), (59_001, ">1 min<"), (3_600_001, ">1 h 1 min<")]
+        {
+            assert!(upper_bound(Span(millis)).0.contains(shown), "{millis}");
+        }
     }
 
     #[test]

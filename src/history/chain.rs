@@ -27,7 +27,7 @@ pub struct Head {
     #[serde(default, skip_serializing_if = "is_default")]
     #[serde(rename = "standing")]
     pub database_state: DatabaseState,
-    /// The latest verification that someone asked for in the console.
+    /// The latest verification, or a fault that a page or an export has met since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub checked: Option<Verification>,
     /// The digests of the current rules under which a grant can be given.
@@ -43,7 +43,7 @@ pub struct Head {
 pub struct Verification {
     /// When the verification began. It covers the history up to that moment.
     pub at: Timestamp,
-    /// The name of the token that asked.
+    /// The name of the token that asked, or else what made the check.
     pub by: String,
     pub finding: VerificationResult,
 }
@@ -51,7 +51,13 @@ pub struct Verification {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum VerificationResult {
-    Sound { requests: u64, head: ChainPosition },
+    Sound {
+        requests: u64,
+        head: ChainPosition,
+        /// The first and the last request whose totals in the console had to be counted again.
+        #[serde(default, skip_serializing_if = "is_default")]
+        recounted: Option<(i64, i64)>,
+    },
     Fault(String),
 }
 

@@ -8,6 +8,7 @@ pub mod evidence;
 pub mod export;
 pub mod receipt;
 mod selection;
+pub mod tally;
 
 pub use audit::{Audit, AuditSummary, EventLinks, IntegrityError};
 pub use chain::{ChainPosition, DatabaseState, Head, SealedEvent, Verification, VerificationResult};

@@ -8,7 +8,7 @@ use super::commit::commit;
 use super::grants;
 use super::tokens::CallerTokens;
 use super::{RelayError, Result};
-use crate::approval::{Approval, Change, Command, Dialect, Refusal, ReviewAttempt, Verdict};
+use crate::approval::{Approval, Change, Command, Dialect, Refusal, ReviewAttempt, Verdict, Via};
 use crate::history::Event;
 use crate::principal::Principal;
 use crate::store::{self, Batch, Locator, Store, WriteOptions};
@@ -112,7 +112,11 @@ pub(super) async fn refuse_review(
     refusal: Refusal,
 ) -> store::Result<RelayError> {
     let refusal = approval.refusal_for(&attempt.candidate, attempt.via, refusal);
-    if !refusal.is_form_mistake() {
+    // A double tap in the console sends its form twice, and both can get this far.
+    let is_repeat = attempt.via == Via::Console
+        && (approval.has_counted(attempt)
+            || (attempt.verdict == Verdict::Approve && approval.was_edited_by(&attempt.candidate.person)));
+    if !refusal.is_form_mistake() && !is_repeat {
         batch.append_refusal(Event::of_refusal(&approval, attempt, &refusal)).await?;
     }
     Ok(RelayError::Refused(refusal, approval.into()))

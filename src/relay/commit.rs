@@ -3,6 +3,7 @@
 use super::outbox::{card_number, enqueue_webhook, update_bursts};
 use super::requests::{RAN, REJECTED};
 use crate::approval::{Approval, Change, Place, Places, Status};
+use crate::history::tally::Mark;
 use crate::history::{Event, RecordVersion, receipt};
 use crate::store::{Batch, MessageKind, OutboxAddress, Rank, Result};
 
@@ -19,6 +20,9 @@ pub(super) async fn commit(batch: &mut Batch, approval: &mut Approval, changes: 
     }
     let record = Some(RecordVersion { version: approval.version, digest: approval.digest() });
     batch.append(Event { record, ..Event::of_change(approval, last) });
+    for mark in changes.iter().filter_map(|&change| Mark::of_change(approval, change)) {
+        batch.tally(approval.number, mark);
+    }
 
     let is_new = changes.contains(&Change::Created);
     let has_ended = changes.contains(&Change::Ended);

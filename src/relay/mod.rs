@@ -30,7 +30,10 @@ pub use self::concurrency::{CallCost, CallPermit};
 use self::database::Database;
 pub use self::error::RelayError;
 use self::grants::Grants;
-pub use self::history::{Export, History, HistoryError, ProgressCounter, scan};
+pub use self::history::{
+    Attempts, Counts, Export, History, HistoryError, ProgressCounter, Search, Totals, Workload, finding_of,
+    scan,
+};
 use self::instances::Instances;
 pub use self::instances::{InstanceChange, InstanceError, InstanceState, Receiver};
 use self::metrics::Metrics;

@@ -12,6 +12,7 @@ use super::dialect::SqlDialect;
 use super::grants::CachedGrants;
 use super::principals::CachedPrincipal;
 use super::spending::Ledger;
+use super::tallies::NewMarks;
 use super::{Result, Shared, StoreError, approvals, events, outbox, rows};
 use crate::history::{DatabaseState, EventKind, Head, SealedEvent};
 use crate::keys::Keyring;
@@ -48,6 +49,7 @@ pub(super) struct BufferedRows {
     pub outbox: Vec<outbox::Row>,
     pub lookups: HashMap<String, i64>,
     pub events: Vec<SealedEvent>,
+    pub marks: NewMarks,
 }
 
 impl Batch {
@@ -106,6 +108,7 @@ impl Batch {
         self.sql().await?;
         self.flush_lookups().await?;
         self.flush_spending().await?;
+        self.flush_tallies().await?;
         self.flush_pending_counts().await?;
         let links = take(&mut self.buffered.events);
         if links.is_empty() {

@@ -14,7 +14,7 @@ use super::rows::{self, SqlValue};
 use super::{Batch, Locator, Result, Store, StoreError, approvals};
 use crate::approval::{Approval, Status, keyword, sha256};
 use crate::history::{Event, EventKind, Verification};
-use crate::keys::{KeyError, Purpose};
+use crate::keys::{KeyError, Keyring, Purpose};
 use crate::time::Timestamp;
 
 /// With [`person_id`], this must be spelt as in the index `events_by_person`.
@@ -39,7 +39,15 @@ pub struct FoundRequest {
     pub number: i64,
     /// This is absent if the record fails its check.
     pub approval: Option<Approval>,
+    /// Whether it is absent only because a newer version wrote it.
+    pub is_newer: bool,
     pub bytes: usize,
+}
+
+pub struct FoundEvent {
+    pub seq: i64,
+    /// This is absent if the event fails its check.
+    pub event: Option<Event>,
 }
 
 impl Store {
@@ -60,16 +68,6 @@ impl Store {
         self.find(rows::bind_all(format!("{sql} ORDER BY number DESC LIMIT {limit}"), params)).await
     }
 
-    /// Returns the requests in any order, and only some of them if they are large.
-    pub async fn numbered(&self, numbers: &[i64]) -> Result<Vec<FoundRequest>> {
-        if numbers.is_empty() {
-            return Ok(Vec::new());
-        }
-        let select = ("SELECT record, seal, number FROM approvals WHERE number", "");
-        let params = numbers.iter().copied().map(SqlValue::from).collect();
-        self.find(rows::bind_in_list(self.shared.database.dialect, select, params)).await
-    }
-
     pub(super) async fn find(&self, query: Query<'static, Any, AnyArguments>) -> Result<Vec<FoundRequest>> {
         let mut rows = query.fetch(&self.readers);
         let mut found = Vec::new();
@@ -79,8 +77,9 @@ impl Store {
         {
             let number = row.try_get(2)?;
             let bytes = row.try_get(0).map_or(0, str::len);
-            let approval = approvals::open(self.keys(), &row, Locator::Number(number)).ok();
-            found.push(FoundRequest { number, approval, bytes });
+            let opened = approvals::open(self.keys(), &row, Locator::Number(number));
+            let is_newer = matches!(opened, Err(StoreError::Newer(_)));
+            found.push(FoundRequest { number, approval: opened.ok(), is_newer, bytes });
             total += bytes;
         }
         Ok(found)
@@ -94,6 +93,22 @@ impl Store {
         Ok(query.bind(at.0).fetch_optional(&self.readers).await?)
     }
 
+    pub async fn first_request_at(&self) -> Result<Option<Timestamp>> {
+        let query = sqlx::query_scalar("SELECT created_at FROM approvals ORDER BY created_at LIMIT 1");
+        Ok(query.fetch_optional(&self.readers).await?.map(Timestamp))
+    }
+
+    /// The events of all restored backups, newest first.
+    pub async fn restores(&self) -> Result<Vec<FoundEvent>> {
+        let query = sqlx::query(
+            "SELECT body, seal, seq FROM events WHERE kind = 'database.restored' ORDER BY seq DESC",
+        );
+        let rows = query.fetch_all(&self.readers).await?;
+        let is_restore =
+            |event: &Event| matches!(event.kind, EventKind::DatabaseRestored | EventKind::Unknown);
+        rows.iter().map(|row| self.find_event(row, is_restore)).collect()
+    }
+
     pub async fn principal_id(&self, name: &str) -> Result<Option<Uuid>> {
         let query = sqlx::query_scalar("SELECT id FROM principals WHERE name = $1").bind(name);
         let id: Option<String> = query.fetch_optional(&self.readers).await?;
@@ -101,17 +116,17 @@ impl Store {
     }
 
     /// A request's events after the event `after`, oldest first.
-    pub async fn events_of_request(&self, number: i64, after: i64, limit: i64) -> Result<Vec<Event>> {
+    pub async fn events_of_request(&self, number: i64, after: i64, limit: i64) -> Result<Vec<FoundEvent>> {
         let query = sqlx::query(
             "SELECT body, seal, seq FROM events WHERE approval_number = $1 AND seq > $2 ORDER BY seq LIMIT $3",
         );
         let rows = query.bind(number).bind(after).bind(limit).fetch_all(&self.readers).await?;
-        rows.iter().map(|row| self.open_event(row, |event| event.number == Some(number))).collect()
+        rows.iter().map(|row| self.find_event(row, |event| event.number == Some(number))).collect()
     }
 
     /// Someone's reviews and refused attempts before the event `before`, newest first. Those that only a newer
     /// version can read are left out.
-    pub async fn events_of_person(&self, id: &str, before: i64, limit: i64) -> Result<Vec<Event>> {
+    pub async fn events_of_person(&self, id: &str, before: i64, limit: i64) -> Result<Vec<FoundEvent>> {
         let person = person_id(self.shared.database.dialect);
         let sql = format!(
             "SELECT body, seal, seq FROM events WHERE {IS_REVIEW} AND {person} = $1 AND seq < $2 \
@@ -126,9 +141,10 @@ impl Store {
             let query = rows::bind_all(sql.clone(), [id.to_owned().into(), before.into(), wanted.into()]);
             let rows = query.fetch_all(&self.readers).await?;
             for row in &rows {
-                let event = self.open_event(row, is_theirs)?;
-                before = event.seq;
-                events.extend((event.kind != EventKind::Unknown).then_some(event));
+                let found = self.find_event(row, is_theirs)?;
+                before = found.seq;
+                let is_newer = found.event.as_ref().is_some_and(|event| event.kind == EventKind::Unknown);
+                events.extend((!is_newer).then_some(found));
             }
             if (rows.len() as i64) < wanted || events.len() as i64 == limit {
                 return Ok(events);
@@ -146,20 +162,28 @@ impl Store {
         Ok(row.map(|row| row.try_get(0)).transpose()?)
     }
 
-    /// Opens a row of `body, seal, seq`.
-    fn open_event(&self, row: &AnyRow, belongs: impl Fn(&Event) -> bool) -> Result<Event> {
-        let body = row.try_get(0).unwrap_or_default();
-        let seal = row.try_get(1).unwrap_or_default();
-        let seq: i64 = row.try_get(2)?;
-        let untrusted = |problem| StoreError::Untrusted { what: format!("event {seq}"), problem };
-        self.keys().check(Purpose::Event, &sha256(&[body]), seal).map_err(untrusted)?;
-        let event = serde_json::from_str::<Event>(body).or_else(|_| {
-            let error = StoreError::Newer(format!("event {seq}"));
-            tracing::error!(%error, "an event cannot be shown");
-            Event::placeholder_for(body).map_err(|_| error)
-        })?;
-        if event.seq == seq && belongs(&event) { Ok(event) } else { Err(untrusted(KeyError::Forged)) }
+    fn find_event(&self, row: &AnyRow, belongs: impl Fn(&Event) -> bool) -> Result<FoundEvent> {
+        let event = match open_event(self.keys(), row, belongs) {
+            Err(StoreError::Untrusted { .. }) => None,
+            opened => Some(opened?),
+        };
+        Ok(FoundEvent { seq: row.try_get(2)?, event })
     }
+}
+
+/// Opens a row of `body, seal, seq`.
+pub(super) fn open_event(keys: &Keyring, row: &AnyRow, belongs: impl Fn(&Event) -> bool) -> Result<Event> {
+    let body = row.try_get(0).unwrap_or_default();
+    let seal = row.try_get(1).unwrap_or_default();
+    let seq: i64 = row.try_get(2)?;
+    let untrusted = |problem| StoreError::Untrusted { what: format!("event {seq}"), problem };
+    keys.check(Purpose::Event, &sha256(&[body]), seal).map_err(untrusted)?;
+    let event = serde_json::from_str::<Event>(body).or_else(|_| {
+        let error = StoreError::Newer(format!("event {seq}"));
+        tracing::error!(%error, "an event cannot be shown");
+        Event::placeholder_for(body).map_err(|_| error)
+    })?;
+    if event.seq == seq && belongs(&event) { Ok(event) } else { Err(untrusted(KeyError::Forged)) }
 }
 
 impl Batch {

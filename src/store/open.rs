@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use super::dialect::{Database, SqlDialect};
 use super::readers::Readers;
 use super::timeouts::{self, Watchdog};
-use super::{Heartbeats, Hints, Shared, Store, StoreError, events, snapshot, writer};
+use super::{Heartbeats, Hints, Shared, Store, StoreError, events, snapshot, tallies, writer};
 use crate::keys::{self, KeyError, Keyring};
 
 /// The database file's name in the data folder.
@@ -205,5 +205,6 @@ async fn prepare(
              and run `signoff keys reseal` before removing it"
         );
     }
+    tallies::backfill(&mut transaction, dialect, keys).await?;
     Ok(transaction.commit().await?)
 }

@@ -5,6 +5,7 @@ use sqlx::AssertSqlSafe;
 use super::browse::person_id;
 use super::{Batch, Result};
 use crate::history::Event;
+use crate::history::tally::Mark;
 
 /// The most refusals that are recorded for one person and one request, across replicas and restarts.
 const MAX_RECORDED: i64 = 10;
@@ -19,6 +20,9 @@ impl Batch {
             None => self.stored_refusals(key.0, &key.1).await?,
         };
         if recorded < MAX_RECORDED {
+            if let Some((number, mark)) = Mark::of_refusal(&event) {
+                self.tally(number, mark);
+            }
             self.append(event);
         }
         self.refusals.insert(key, recorded + 1);

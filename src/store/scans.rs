@@ -60,6 +60,25 @@ impl Snapshot {
             ..=last.map_or(newest, |found| found.unwrap_or(0)))
     }
 
+    /// The first of these requests that has no row.
+    pub fn first_missing(&mut self, numbers: &RangeInclusive<i64>) -> Result<Option<i64>> {
+        let (mut next, last) = (*numbers.start(), *numbers.end());
+        let select = |what| format!("SELECT {what} FROM approvals WHERE number >= $1 AND number <= $2");
+        let params = vec![SqlValue::from(next), SqlValue::from(last)];
+        let mut stored = 0;
+        self.scan((&select("COUNT(*)"), params.clone()), |row, _| {
+            row.try_get::<i64, _>(0).map(|count| stored = count).map_err(StoreError::from)
+        })?;
+        if stored > last - next {
+            return Ok(None);
+        }
+        self.scan((&(select("number") + " ORDER BY number"), params), |row, _| {
+            next += i64::from(row.try_get::<i64, _>(0)? == next);
+            Ok::<_, StoreError>(())
+        })?;
+        Ok(Some(next))
+    }
+
     /// Calls `each` with the requests in the range, oldest first.
     pub fn requests<E: From<StoreError>>(
         &mut self,

@@ -174,6 +174,69 @@ def test_no_page_is_wider_than_a_phone(page: Page, dev: Dev) -> None:
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
 
 
+def test_a_refusal_is_on_the_screen_of_a_phone(page: Page, dev: Dev) -> None:
+    page.set_viewport_size({"width": 360, "height": 700})
+    asked = as_agent(page, dev, "/v1/approvals", {"title": "Long", "description": "A line.\n" * 200})
+    sign_in(page, dev["reviewer_token"], f"/console/requests/{asked['id']}")
+
+    page.locator("[name=fingerprint]").evaluate("it => it.value = 'sha256:00'")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_role("alert")).to_contain_text("That did not count")
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
+
+    as_agent(page, dev, f"/v1/approvals/{asked['id']}/cancel", {"note": "Too late."})
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_role("alert")).to_contain_text("already ended")
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
+
+
+def test_back_shows_the_confirmation_again_without_sending_anything(page: Page, dev: Dev) -> None:
+    asked = as_agent(page, dev, "/v1/approvals", {"tool": "delete_data"})
+    sign_in(page, dev["reviewer_token"], f"/console/requests/{asked['id']}")
+    page.get_by_label("Note").fill("Checked.")
+    page.get_by_role("button", name="Approve").click()
+    page.get_by_role("button", name="Yes, approve").click()
+    expect(page.get_by_role("status")).to_contain_text("You approved this request")
+
+    page.go_back()
+    page.get_by_role("button", name="Yes, approve").click()
+
+    expect(page.get_by_role("status")).to_contain_text("You approved this request")
+    assert len(as_agent(page, dev, f"/v1/approvals/{asked['id']}")["reviews"]) == 1
+
+
+@pytest.mark.parametrize("role", ["auditor", "reviewer"])
+def test_every_button_is_large_enough_for_a_finger(page: Page, dev: Dev, role: str) -> None:
+    page.set_viewport_size({"width": 360, "height": 700})
+    asked = [as_agent(page, dev, "/v1/approvals", {"title": title})["id"] for title in "AB"]
+    sign_in(page, dev[f"{role}_token"])
+    paths = ["?from=2020-01-01", "/history?status=pending", "/downloads", "/integrity", "/absences"]
+    targets = page.locator("button:not(.unseen), .button, nav a, summary, .option, .tick").locator(
+        "visible=true"
+    )
+
+    for path in [*paths, f"/requests/{asked[0]}", f"/review?all={','.join(asked)}"]:
+        page.goto(f"/console{path}")
+        for target in targets.all():
+            box = target.bounding_box()
+            assert box
+            assert min(box["width"], box["height"]) >= 44, (path, target.inner_text())
+
+
+def test_an_auditor_chooses_a_period_and_a_time_zone(page: Page, dev: Dev) -> None:
+    sign_in(page, dev["auditor_token"])
+    page.get_by_text("Other dates, or another time zone").click()
+    page.get_by_label("From").fill("2020-01-01")
+    page.get_by_label("Time zone").fill("Asia/Tokyo")
+    page.get_by_role("button", name="Show").click()
+    expect(page.get_by_role("main")).to_contain_text("from 2020-01-01 00:00:00 JST until now")
+
+    page.get_by_role("link", name="List them").click()
+    expect(page.get_by_role("heading", name="8 requests")).to_be_visible()
+    page.get_by_role("link", name="Pay invoice 2291").click()
+    expect(page.locator("#timeline")).to_contain_text("JST")
+
+
 def test_an_approval_with_an_outcome_is_not_called_unused(page: Page, dev: Dev) -> None:
     asked = as_agent(page, dev, "/v1/approvals", {"title": "Deploy"})
     sign_in(page, dev["reviewer_token"], f"/console/requests/{asked['id']}")

@@ -156,3 +156,14 @@ async fn its_waiting_request_is_in_the_index_of_urgency() {
         );
     }
 }
+
+#[tokio::test]
+async fn its_requests_are_in_the_consoles_totals() {
+    for release in Release::all() {
+        let site = release.site().await;
+
+        assert!(!site.run(&["verify"]).await.ok().contains("counted again"));
+
+        assert_eq!(site.database.texts("SELECT marks FROM tallies WHERE block = 0").await.len(), 1);
+    }
+}

@@ -104,6 +104,10 @@ impl Approval {
         self.apply(&Command::Review(attempt.into()), now).unwrap_or_default()
     }
 
+    pub fn was_edited_by(&self, person: &Person) -> bool {
+        self.replaced_by.as_ref().is_some_and(|link| link.editor.is(person))
+    }
+
     /// Returns whom [`Self::decider`] stood in for.
     pub fn decided_for(&self) -> Option<&Person> {
         match &self.replaced_by {

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use crate::approval::{Absence, BadAbsence, Person, Via};
 use crate::console::Page;
 use crate::console::middleware::{PageContext, SignedIn};
-use crate::console::widgets::{account, field_error, person, sentence, time};
+use crate::console::widgets::{account, field_error, person, sentence};
 use crate::history::end_of;
 use crate::json::Invalid;
 use crate::relay::RelayError;
@@ -83,7 +83,7 @@ fn table(context: &PageContext, absences: &[Absence]) -> Markup {
                     tr {
                         td data-label="Away" { (who(&absence.person)) }
                         td data-label="Deputy" { (who(&absence.deputy)) }
-                        td data-label="Until" { (time(absence.until)) }
+                        td data-label="Until" { (context.time(absence.until)) }
                     }
                 }
             }

@@ -17,22 +17,7 @@ pub fn read(params: &Params) -> Result<Selection, Invalid> {
 }
 
 pub fn inputs(params: &Params, mistake: Option<&Invalid>) -> Markup {
-    let problem = |name: &str| mistake.filter(|it| it.field == name).map(|it| it.problem.as_str());
-    let input = |name: &str, label: &str, example: &str| {
-        let value = params.get(name);
-        // A date picker would drop a time of day, or a mistake, silently.
-        let is_day = |text: &str| text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok();
-        let kind = if matches!(name, "from" | "to") && value.is_none_or(is_day) { "date" } else { "text" };
-        html! {
-            div.field {
-                label for=(name) { (label) }
-                input id=(name) name=(name) type=(kind) value=[value] placeholder=(example) autocapitalize="off"
-                    spellcheck="false" aria-invalid=[problem(name).map(|_| "true")]
-                    aria-describedby=[problem(name).map(|_| format!("{name}-problem"))];
-                (field_error(name, problem(name)))
-            }
-        }
-    };
+    let input = |name, label, example| input(params, mistake, (name, label, example));
     let chosen = params.get("status").map(str::to_lowercase);
     html! {
         div.filters {
@@ -47,7 +32,7 @@ pub fn inputs(params: &Params, mistake: Option<&Invalid>) -> Markup {
                         option value=(keyword(&status)) selected[chosen == Some(keyword(&status))] { (status.word()) }
                     }
                 }
-                (field_error("status", problem("status")))
+                (field_error("status", problem(mistake, "status")))
             }
             (input("reviewer", "Reviewer", "Email or user id"))
             (input("agent", "Agent", "Name or prefix*"))
@@ -55,4 +40,29 @@ pub fn inputs(params: &Params, mistake: Option<&Invalid>) -> Markup {
             (input("tool", "Tool", "Name or prefix*"))
         }
     }
+}
+
+pub fn input(
+    params: &Params,
+    mistake: Option<&Invalid>,
+    (name, label, example): (&str, &str, &str),
+) -> Markup {
+    let problem = problem(mistake, name);
+    let value = params.get(name);
+    // A date picker would drop a time of day, or a mistake, silently.
+    let is_day = |text: &str| text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok();
+    let kind = if matches!(name, "from" | "to") && value.is_none_or(is_day) { "date" } else { "text" };
+    html! {
+        div.field {
+            label for=(name) { (label) }
+            input id=(name) name=(name) type=(kind) value=[value] placeholder=(example) autocapitalize="off"
+                spellcheck="false" aria-invalid=[problem.map(|_| "true")]
+                aria-describedby=[problem.map(|_| format!("{name}-problem"))];
+            (field_error(name, problem))
+        }
+    }
+}
+
+fn problem<'a>(mistake: Option<&'a Invalid>, name: &str) -> Option<&'a str> {
+    mistake.filter(|it| it.field == name).map(|it| it.problem.as_str())
 }

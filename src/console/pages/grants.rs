@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use crate::approval::Approval;
 use crate::console::Page;
 use crate::console::middleware::{PageContext, SignedIn};
-use crate::console::widgets::{line, person, time};
+use crate::console::widgets::{line, person};
 use crate::history::{Event, EventKind};
 use crate::json::Json;
 use crate::relay::RelayError;
@@ -57,7 +57,7 @@ pub fn in_timeline(context: &PageContext, approval: &Approval, event: &Event) ->
             @match (event.kind, &grant.end, used) {
                 (EventKind::GrantEnded, Some(end), _) => strong { "The grant " (line(&end.in_words())) },
                 (_, _, Some((_, used))) => { strong { "The grant was used" } ": " (used.compact()) " so far" },
-                _ => { strong { "Grant given" } " by " (person(context, &grant.giver.person)) ", until " (time(grant.until)) },
+                _ => { strong { "Grant given" } " by " (person(context, &grant.giver.person)) ", until " (context.time(grant.until)) },
             }
         }
     }
@@ -74,9 +74,9 @@ fn panel(context: &PageContext, approval: &Approval, heading: Markup) -> Markup 
             }
             p {
                 @match &grant.end {
-                    Some(end) => { strong { "The grant " (line(&end.in_words())) } ", " (time(end.at)) },
-                    None if is_in_force => { strong { "In force" } " until " (time(grant.until)) },
-                    None => { strong { "The grant ran out" } ", " (time(grant.until)) },
+                    Some(end) => { strong { "The grant " (line(&end.in_words())) } ", " (context.time(end.at)) },
+                    None if is_in_force => { strong { "In force" } " until " (context.time(grant.until)) },
+                    None => { strong { "The grant ran out" } ", " (context.time(grant.until)) },
                 }
                 " · " (grant.uses_in_words())
             }

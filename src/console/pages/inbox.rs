@@ -29,7 +29,7 @@ pub async fn show(context: &PageContext) -> Result<Page, Page> {
     let onward = scan.next_page();
     let body = html! {
         header.title { h1 { "Waiting for you" } p { "The most urgent first, then the soonest to expire." } }
-        (damage_warning(context, &scan.damaged))
+        (damage_warning(context, &scan.left_out))
         @if unconfirmed > 0 {
             p.notice.warn role="alert" {
                 "Left out: " (counted(unconfirmed, "request")) " that may be yours, because the chat platform did not "
@@ -90,7 +90,9 @@ fn table(context: &PageContext, approvals: &[&Approval], has_ticks: bool) -> Mar
                     tr {
                         td.lead {
                             @if has_ticks && approval.request.question.is_none() {
-                                input.tick type="checkbox" name=(many::SHOWN) value=(approval.id) aria-label={ "Pick #" (approval.number) };
+                                label.tick {
+                                    input type="checkbox" name=(many::SHOWN) value=(approval.id) aria-label={ "Pick #" (approval.number) };
+                                }
                             }
                             (request_link(context, approval)) " " (priority_badge(approval.request.priority))
                         }

@@ -6,9 +6,12 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::console::Page;
 use crate::console::middleware::{PageContext, SignedIn};
-use crate::console::widgets::{count, counted, duration, line, sentence, time};
+use crate::console::widgets::{count, counted, duration, line, sentence};
 use crate::history::{Verification, VerificationResult};
-use crate::relay::ProgressCounter;
+use crate::relay::{ProgressCounter, finding_of};
+use crate::store::StoreError;
+
+const BY_A_PAGE: &str = "a page of the console";
 
 #[derive(Default)]
 pub struct Verifier(Mutex<State>);
@@ -20,9 +23,16 @@ struct State {
     latest: Option<Verification>,
     /// Why the last attempt could not finish.
     failure: Option<String>,
+    /// A fault that a page has met, and that [`alarm`] has yet to store.
+    found: Option<String>,
 }
 
 impl Verifier {
+    /// Turns the console red, from the page that is being made.
+    pub fn found(&self, fault: String) {
+        self.lock().found.get_or_insert(fault);
+    }
+
     fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock()
     }
@@ -31,7 +41,13 @@ impl Verifier {
 /// Returns the state of verification, with the number of the newest event if the head can be read.
 async fn state(context: &PageContext) -> (State, Option<i64>) {
     let mut state = context.console.verifier.lock().clone();
-    let head = context.relay().history.head().await.ok();
+    let head = context.relay().history.head().await;
+    // A damaged head cannot hold the news of its own damage.
+    if let Err(StoreError::Untrusted { what, problem }) = &head {
+        let finding = VerificationResult::Fault(format!("{what} {problem}"));
+        state.latest = Some(Verification { at: context.relay().now(), by: BY_A_PAGE.to_owned(), finding });
+    }
+    let head = head.ok();
     let seq = head.as_ref().map(|head| head.seq);
     state.latest =
         head.and_then(|head| head.checked).into_iter().chain(state.latest).max_by_key(|check| check.at);
@@ -49,28 +65,55 @@ pub async fn start(context: SignedIn) -> Result<Redirect, Page> {
         state.running = Some(counter.clone());
         state.failure = None;
         tokio::spawn(async move {
-            let checked = console.app.relay.history.check(by, counter).await;
+            let at = console.app.relay.now();
+            let checked = console.app.relay.history.check(&by, Vec::new(), counter).await;
             let mut state = console.verifier.lock();
             state.running = None;
-            match checked {
-                Ok(check) => state.latest = Some(check),
-                Err(error) => state.failure = Some(error.to_string()),
+            match finding_of(&checked) {
+                Some(finding) => {
+                    let check = Verification { at, by, finding };
+                    state.latest =
+                        state.latest.take().into_iter().chain([check]).max_by_key(|check| check.at);
+                }
+                None => state.failure = checked.err().map(|error| error.to_string()),
             }
         });
     }
     Ok(Redirect::to(&context.link("/integrity")))
 }
 
-/// The last result in one line, for the overview.
+/// The notice at the top of every page, from a failed check until a verification passes. `fault` is one that
+/// this page has met.
+pub async fn alarm(context: &PageContext, fault: Option<&str>) -> Option<Markup> {
+    let verifier = &context.console.verifier;
+    let found = verifier.lock().found.take().or(fault.map(str::to_owned));
+    let has_failed = |check: &Verification| matches!(check.finding, VerificationResult::Fault(_));
+    let mut failed = state(context).await.0.latest.filter(has_failed);
+    if let Some(found) = found.filter(|_| failed.is_none()) {
+        failed = Some(context.relay().history.note_fault(BY_A_PAGE, &found).await);
+        verifier.lock().latest.clone_from(&failed);
+    }
+    let Verification { at, finding: VerificationResult::Fault(fault), .. } = failed? else { return None };
+    Some(html! {
+        p.notice.bad role="alert" {
+            strong { "The history failed verification" } " at " (context.time(at)) ". "
+            @if context.is_auditor() {
+                (line(&sentence(&fault))) " " a href=(context.link("/integrity")) { "Check its integrity" }
+            } @else { "Tell whoever runs signoff." }
+        }
+    })
+}
+
+/// The last result in one line, for the overview. A failure is left to [`alarm`].
 pub async fn banner(context: &PageContext) -> Markup {
-    let (class, text) = match state(context).await.0.latest {
-        Some(Verification { at, finding: VerificationResult::Sound { .. }, .. }) => {
-            ("good", html! { strong { "The history verified" } " at " (time(at)) "." })
-        }
+    let state = state(context).await.0;
+    let (class, text) = match state.latest {
+        _ if state.found.is_some() => return html! {},
+        Some(Verification { finding: VerificationResult::Fault(_), .. }) => return html! {},
         Some(Verification { at, .. }) => {
-            ("bad", html! { strong { "The history failed verification" } " at " (time(at)) "." })
+            ("good", html! { strong { "The history verified" } " at " (context.time(at)) "." })
         }
-        None => ("", html! { "The history has not been verified here yet." }),
+        None => ("", html! { "The history has not been verified yet." }),
     };
     html! { p.notice.(class) { (text) " " a href=(context.link("/integrity")) { "Check its integrity" } } }
 }
@@ -127,14 +170,19 @@ fn result(context: &PageContext, check: &Verification, newest: Option<i64>) -> M
             VerificationResult::Fault(fault) => {
                 h2.verdict.bad { "The history does not verify" }
                 p.notice.bad { (line(&sentence(fault))) }
+                p.faint { "Every page stays red until a verification passes." }
             },
         }
         dl.fields {
-            dt { "As of" } dd { (time(check.at)) ", " (duration(context.relay().now() - check.at)) " ago" }
-            dt { "Asked for by" } dd { (line(&check.by)) }
-            @if let VerificationResult::Sound { requests, head } = &check.finding {
+            dt { "As of" } dd { (context.time(check.at)) ", " (duration(context.relay().now() - check.at)) " ago" }
+            dt { "Checked by" } dd { (line(&check.by)) }
+            @if let VerificationResult::Sound { requests, head, recounted } = &check.finding {
                 dt { "Checked" } dd { (counted(head.seq, "event")) " and " (counted(requests, "request")) }
                 dt { "Last event's hash" } dd { code { (head.hash) } }
+                @if let Some((first, last)) = recounted {
+                    dt { "The console's totals" }
+                    dd { "They were wrong among requests #" (first) " to #" (last) ", and have been counted again." }
+                }
                 @if let Some(newest) = newest {
                     dt { "Events since" } dd { (count((newest - head.seq).max(0))) }
                 }

@@ -8,6 +8,7 @@ pub mod history;
 mod inbox;
 pub mod integrity;
 mod overview;
+mod restores;
 pub mod reviewers;
 pub mod sign_in;
 

@@ -7,21 +7,23 @@ use axum::extract::rejection::PathRejection;
 use axum::http::StatusCode;
 use maud::{Markup, html};
 
-use crate::approval::{Approval, Verdict};
+use crate::approval::{Approval, Person, Verdict};
 use crate::console::Page;
 use crate::console::middleware::{PageContext, SignedIn};
 use crate::console::params::query;
 use crate::console::widgets::{
-    account, count, counted, duration, line, person, prose, refusal_reason, request_link, tile, time,
-    verdict_badge, via_in_words,
+    account, count, counted, damage_warning, damaged_events, duration, line, person, prose, refusal_reason,
+    request_link, tile, verdict_badge, via_in_words,
 };
 use crate::history::{Event, EventKind};
-use crate::relay::scan::PAGE_SIZE;
+use crate::relay::Attempts;
+use crate::relay::scan::{LeftOut, PAGE_SIZE, ScanBudget};
+use crate::store::FoundEvent;
+use crate::time::Timestamp;
 
 const PEOPLE_PER_PAGE: usize = 25;
-/// How many of each person's latest events are counted, in the list and on their own page.
-const COUNTED_IN_LIST: i64 = 100;
-const COUNTED_IN_RECORD: i64 = 2000;
+/// How far back to look for an event that passes its check, to take a person's name from.
+const NAME_WITHIN: i64 = 20;
 
 const COLUMNS: [(&str, Option<Verdict>); 4] = [
     ("Approved", Some(Verdict::Approve)),
@@ -35,15 +37,24 @@ fn counted_verdict(event: &Event) -> Option<Verdict> {
     event.verdict.filter(|_| event.kind == EventKind::ReviewRecorded)
 }
 
-fn count_verdicts(events: &[Event], verdict: Option<Verdict>) -> String {
-    count(events.iter().filter(|event| counted_verdict(event) == verdict).count())
+/// Someone's latest events, back to the first that passes its check.
+async fn latest(context: &PageContext, id: &str) -> Result<Vec<FoundEvent>, Page> {
+    let history = &context.relay().history;
+    let mut found = history.events_of_person(id, i64::MAX, 1).await?;
+    if found.iter().any(|found| found.event.is_none()) {
+        found = history.events_of_person(id, i64::MAX, NAME_WITHIN).await?;
+    }
+    Ok(found)
 }
 
-/// Someone's latest events, and whether there are more.
-async fn latest(context: &PageContext, id: &str, before: i64, most: i64) -> Result<(Vec<Event>, bool), Page> {
-    let mut events = context.relay().history.events_of_person(id, before, most + 1).await?;
-    let has_more = events.len() as i64 > most && events.pop().is_some();
-    Ok((events, has_more))
+/// The person as their latest good event has them, and when that was.
+fn last_seen(found: &[FoundEvent]) -> Option<(&Person, Timestamp)> {
+    let event = found.iter().find_map(|found| found.event.as_ref())?;
+    Some((event.person.as_ref()?, event.at))
+}
+
+fn count_verdicts(attempts: &HashMap<String, Attempts>, id: &str, verdict: Option<Verdict>) -> String {
+    count(attempts.get(id).map_or(0, |attempts| attempts.count(verdict)))
 }
 
 pub async fn list(context: SignedIn) -> Result<Page, Page> {
@@ -57,28 +68,27 @@ pub async fn list(context: SignedIn) -> Result<Page, Page> {
             Some(_) if people.len() == PEOPLE_PER_PAGE => break Some(query([("after", last.as_str())])),
             Some(id) => last = id,
         }
-        people.push(latest(&context, &last, i64::MAX, COUNTED_IN_LIST).await?);
+        people.push(latest(&context, &last).await?);
     };
-    let mut rows: Vec<_> = people
-        .iter()
-        .filter_map(|(events, more)| Some((events.first()?.person.as_ref()?, events, *more)))
-        .collect();
+    let attempts = context.relay().history.attempts().await?;
+    let mut rows: Vec<_> = people.iter().filter_map(|found| last_seen(found)).collect();
     rows.sort_by_key(|(who, ..)| who.display_name().to_lowercase());
     let body = html! {
         header.title { h1 { "Reviewers" } p { "Everyone who has reviewed a request, or tried to." } }
+        (damaged_events(&context, people.iter().flatten()))
         @if people.is_empty() { p.card.empty { "No one has reviewed anything yet." } } @else {
             section.card.flush {
                 table.rows {
                     thead { tr { th { "Person" } @for (name, _) in COLUMNS { th { (name) } } th { "Last active" } } }
                     tbody {
-                        @for (who, events, has_more) in rows {
+                        @for (who, last_active) in rows {
                             tr {
                                 td.lead {
                                     strong { (person(&context, who)) }
-                                    small { (account(who)) @if has_more { " · counts are of their latest " (COUNTED_IN_LIST) } }
+                                    small { (account(who)) }
                                 }
-                                @for (name, verdict) in COLUMNS { td data-label=(name) { (count_verdicts(events, verdict)) } }
-                                td data-label="Last active" { (time(events[0].at)) }
+                                @for (name, verdict) in COLUMNS { td data-label=(name) { (count_verdicts(&attempts, &who.id, verdict)) } }
+                                td data-label="Last active" { (context.time(last_active)) }
                             }
                         }
                     }
@@ -98,34 +108,49 @@ pub async fn record(context: SignedIn, id: Result<Path<String>, PathRejection>) 
     let unknown =
         || Page::problem(StatusCode::NOT_FOUND, "No one with this id has reviewed a request, or tried to.");
     let Path(id) = id.ok().filter(|id| !id.contains('\0')).ok_or_else(unknown)?;
-    let (events, is_partial) = latest(&context, &id, i64::MAX, COUNTED_IN_RECORD).await?;
-    let who = events.first().and_then(|event| event.person.as_ref()).ok_or_else(unknown)?;
-    let before = context.params.cursor("before")?;
-    let (shown, has_more) = latest(&context, &id, before.unwrap_or(i64::MAX), PAGE_SIZE as i64).await?;
-    let found = context
-        .relay()
-        .history
-        .numbered(&Vec::from_iter(shown.iter().filter_map(|event| event.number)))
-        .await?;
-    let requests: HashMap<_, _> =
-        found.into_iter().filter_map(|it| Some((it.number, it.approval?))).collect();
-    let scope = if is_partial {
-        format!("Of their latest {}", count(COUNTED_IN_RECORD))
-    } else {
-        "In all".to_owned()
-    };
+    let newest = latest(&context, &id).await?;
+    if newest.is_empty() {
+        return Err(unknown());
+    }
+    let who = last_seen(&newest).map(|(who, _)| who);
+    let name = who.map_or(id.as_str(), Person::display_name);
+    let (before, history) = (context.params.cursor("before")?, &context.relay().history);
+    let attempts = history.attempts().await?;
+    let found = history.events_of_person(&id, before.unwrap_or(i64::MAX), PAGE_SIZE as i64 + 1).await?;
+
+    // Among large requests the page ends early, rather than leave their titles out.
+    let mut budget = ScanBudget::start();
+    let (mut rows, mut left_out, mut passed) = (Vec::new(), LeftOut::default(), 0);
+    while passed < found.len().min(PAGE_SIZE) && !budget.is_spent() {
+        if let Some(event) = &found[passed].event {
+            let number = event.number.unwrap_or_default();
+            let request = history.request(number).await?;
+            budget.charge(request.as_slice());
+            let (approval, is_newer) = request.map_or((None, false), |it| (it.approval, it.is_newer));
+            if approval.is_none() {
+                left_out.add(number, is_newer);
+            }
+            rows.push(row(&context, event, approval.as_ref()));
+        }
+        passed += 1;
+    }
+    let (shown, has_more) = (&found[..passed], passed < found.len());
     let body = html! {
         header.title {
-            h1 { (line(who.display_name())) }
+            h1 { (line(name)) }
             a.button href={ (context.link("/downloads")) (query([("reviewer", id.as_str())])) } { "Download their reviews" }
-            p { (account(who)) " · " (line(&who.platform)) " workspace " (line(&who.workspace_id)) }
+            @if let Some(who) = who {
+                p { (account(who)) " · " (line(&who.platform)) " workspace " (line(&who.workspace_id)) }
+            }
         }
-        dl.tiles { @for (name, verdict) in COLUMNS { (tile(name, &count_verdicts(&events, verdict), &scope)) } }
+        dl.tiles { @for (name, verdict) in COLUMNS { (tile(name, count_verdicts(&attempts, &id, verdict), "In all")) } }
+        (damaged_events(&context, shown))
+        (damage_warning(&context, &left_out))
         section.card.flush {
-            header { h2 { "Reviews and attempts" } small { (counted(shown.len(), "event")) ", newest first" } }
+            header { h2 { "Reviews and attempts" } small { (counted(rows.len(), "event")) " on this page, newest first" } }
             table.rows {
                 thead { tr { th { "Request" } th { "Verdict" } th { "How" } th { "After" } th { "When" } } }
-                tbody { @for event in &shown { (row(&context, event, event.number.and_then(|it| requests.get(&it)))) } }
+                tbody { @for row in &rows { (row) } }
             }
         }
         div.actions {
@@ -133,7 +158,7 @@ pub async fn record(context: SignedIn, id: Result<Path<String>, PathRejection>) 
             @if let Some(last) = shown.last().filter(|_| has_more) { a.button rel="next" href={ "?before=" (last.seq) } { "Older" } }
         }
     };
-    Ok(Page::new(who.display_name(), body).in_tab("/reviewers"))
+    Ok(Page::new(name, body).in_tab("/reviewers"))
 }
 
 fn row(context: &PageContext, event: &Event, approval: Option<&Approval>) -> Markup {
@@ -162,7 +187,7 @@ fn row(context: &PageContext, event: &Event, approval: Option<&Approval>) -> Mar
                 }
             }
             td data-label="After" { @if let Some(approval) = approval { (duration(event.at - approval.created_at)) } }
-            td data-label="When" { (time(event.at)) }
+            td data-label="When" { (context.time(event.at)) }
         }
     }
 }

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use crate::approval::outline::{Body, Section, field_name, safe_link};
 use crate::approval::{Approval, Selector};
 use crate::console::middleware::PageContext;
-use crate::console::widgets::{account, counted, deciders, duration, line, person, prose, time};
+use crate::console::widgets::{account, counted, deciders, duration, line, person, prose};
 use crate::text::{printable, visible};
 
 pub fn request(context: &PageContext, approval: &Approval) -> Markup {
@@ -36,16 +36,16 @@ pub fn request(context: &PageContext, approval: &Approval) -> Markup {
         @if let Some(earlier) = approval.ran_before {
             p.notice.warn {
                 strong { "This agent already ran this same call: " }
-                a href={ (context.link("/requests/")) (earlier.number) } { "request #" (earlier.number) } ", " (time(earlier.at)) "."
+                a href={ (context.link("/requests/")) (earlier.number) } { "request #" (earlier.number) } ", " (context.time(earlier.at)) "."
             }
         }
         @if let Some(caution) = approval.caution() { p.notice.warn { (line(caution)) } }
         @if let Some(warning) = approval.requester_warning() { p.notice.warn { (warning) } }
         @if let Some(repeats) = approval.repeats {
-            p.notice.warn { strong { (repeats.in_words()) "." } " Last asked " (time(repeats.last_at)) "." }
+            p.notice.warn { strong { (repeats.in_words()) "." } " Last asked " (context.time(repeats.last_at)) "." }
         }
         @if let Some(at) = approval.erased_at {
-            p.notice { "The content and the notes were erased at " (time(at)) ". Who decided, and when, remains." }
+            p.notice { "The content and the notes were erased at " (context.time(at)) ". Who decided, and when, remains." }
         }
         section.card.stack {
             header { h2 { "What the agent asks" } small { "In the agent's own words" @if approval.revision_of.is_some() { ", as a reviewer edited them" } } }
@@ -115,14 +115,14 @@ pub fn terms(context: &PageContext, approval: &Approval) -> Markup {
                     dt { "Ending" }
                     dd {
                         (approval.status.word()) " by " (deciders(context, approval))
-                        small { (time(decision.at)) }
+                        small { (context.time(decision.at)) }
                     }
                     @if let Some(until) = decision.valid_until.filter(|_| !approval.was_used()) {
-                        dt { "Not used; valid until" } dd { (time(approval.voided_at.unwrap_or(until))) }
+                        dt { "Not used; valid until" } dd { (context.time(approval.voided_at.unwrap_or(until))) }
                     }
                 } @else {
                     dt { "Expires" }
-                    dd { "in " (duration(approval.deadline_at - context.relay().now())) small { (time(approval.deadline_at)) } }
+                    dd { "in " (duration(approval.deadline_at - context.relay().now())) small { (context.time(approval.deadline_at)) } }
                 }
                 dt { "Agent" }
                 dd {

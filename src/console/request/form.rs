@@ -40,8 +40,19 @@ pub fn decision(
     candidate: &Candidate,
     problems: &Problems,
 ) -> Markup {
+    decision_after(&html! {}, context, approval, candidate, problems)
+}
+
+/// The form, with a notice at its top. It is empty if there is nothing to decide and nothing to give back.
+pub fn decision_after(
+    notice: &Markup,
+    context: &PageContext,
+    approval: &Approval,
+    candidate: &Candidate,
+    problems: &Problems,
+) -> Markup {
     if !approval.is_pending() {
-        return unrecorded_edits(context);
+        return unrecorded_edits(context, notice);
     }
     let question = approval.request.question.as_ref();
     let yes = approval.positive_verdict();
@@ -51,6 +62,7 @@ pub fn decision(
         form #decision .card.stack method="post" action=(action(context, approval)) {
             // Enter in a box presses a form's first button. Outside a dialog, this one does nothing.
             button.unseen formmethod="dialog" tabindex="-1" aria-hidden="true" {}
+            (notice)
             h2 { @if inputs.is_empty() { "Your decision" } @else { "Your answer" } }
             (context.csrf_input())
             (hidden_inputs([(FINGERPRINT, approval.fingerprint.as_str())]))
@@ -99,12 +111,13 @@ fn edit_inputs(context: &PageContext, approval: &Approval, problems: &Problems) 
 }
 
 /// Gives back what was typed for a request that has ended meanwhile.
-fn unrecorded_edits(context: &PageContext) -> Markup {
+fn unrecorded_edits(context: &PageContext, notice: &Markup) -> Markup {
     let typed: Vec<_> = context.params.pairs().filter(|(name, _)| context.is_form && is_edit(name)).collect();
     let problem = "The request has ended, so this was not recorded.".to_owned();
     html! {
         @if !typed.is_empty() {
             section #decision .card.stack {
+                (notice)
                 h2 { "What you entered" }
                 @for (name, _) in typed { (Input::new(context, name, Some(&problem)).typed(line(name), "", true)) }
             }

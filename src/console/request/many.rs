@@ -3,9 +3,9 @@
 use axum::http::StatusCode;
 use maud::{Markup, html};
 
-use super::content;
+use super::{content, submission};
 use crate::api::ApiError;
-use crate::approval::{Approval, Candidate, MAX_REVIEWS, Verdict, Via, keyword};
+use crate::approval::{Approval, Candidate, MAX_REVIEWS, ReviewAttempt, Verdict, Via, keyword};
 use crate::chat::form::{CONFIRM, NOTE, Problems, VERDICT, burst};
 use crate::chat::model::Entries;
 use crate::console::Page;
@@ -25,7 +25,8 @@ pub async fn show(context: SignedIn) -> Result<Page, Page> {
 pub async fn review(context: SignedIn) -> Result<Page, Page> {
     let reviews = &context.relay().reviews;
     let entries = context.params.pairs().collect::<Entries>();
-    let selection = reviews.select(&burst::ticks(&entries)).await?;
+    let ticks = burst::ticks(&entries);
+    let selection = reviews.select(&ticks).await?;
     let candidate = context.console.app.access(&context.reader).candidate(&selection.approvals).await?;
     // What a request needs is told only to those who may read it.
     let readable = selection.approvals.iter().filter(|approval| approval.eligible_as(&candidate).is_ok());
@@ -36,13 +37,25 @@ pub async fn review(context: SignedIn) -> Result<Page, Page> {
     let verdicts = BulkReview {
         candidate: candidate.clone(),
         verdict: entered.verdict,
-        note: entered.note,
+        note: entered.note.clone(),
         via: Via::Console,
         holder: Some(&context.reader),
         start_by: None,
     };
     let results = reviews.review_many(&selection, verdicts).await?;
-    Ok(report(&context, entered.verdict, &candidate, results))
+    // A form that is sent twice shows the same report both times.
+    let has_counted = |approval: &Approval, fingerprint: String| {
+        let attempt = submission::attempt(&candidate, &context.params, entered.clone());
+        approval.eligible_as(&candidate).is_ok()
+            && approval.has_counted(&ReviewAttempt { fingerprint, ..attempt })
+    };
+    let results = results.into_iter().zip(ticks).map(|(result, (_, fingerprint))| match result {
+        Err(RelayError::Refused(_, approval)) if has_counted(&approval, fingerprint.clone()) => {
+            Ok(Approval::clone(&approval))
+        }
+        other => other,
+    });
+    Ok(report(&context, entered.verdict, &candidate, results.collect()))
 }
 
 async fn form(context: &PageContext, problems: &Problems) -> Result<Page, Page> {

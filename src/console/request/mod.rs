@@ -3,6 +3,7 @@
 mod content;
 mod form;
 pub mod many;
+mod repeat;
 mod submission;
 mod timeline;
 
@@ -17,7 +18,7 @@ use super::middleware::{PageContext, SignedIn};
 use super::pages::grants;
 use super::widgets::{badge, deciders, line, priority_badge, sentence};
 use crate::api::ApiError;
-use crate::approval::{Approval, Candidate, Refusal, ReviewAttempt, Via};
+use crate::approval::{Approval, Candidate, Refusal, Via};
 use crate::chat::form::{Problems, edits};
 use crate::relay::{EditAttempt, RelayError};
 use crate::store::Locator;
@@ -56,7 +57,15 @@ pub async fn review(context: SignedIn, id: Id) -> Result<Response, Page> {
     let candidate =
         context.console.app.access(&context.reader).candidate(std::slice::from_ref(&approval)).await?;
     let verdict = submission::verdict(params)?;
+    let counted = |result: &Approval| {
+        // The editor may not be a reviewer of the new request, and then cannot read it.
+        let shown = if result.eligible_as(&candidate).is_ok() { result } else { &approval };
+        Redirect::to(&format!("{}#main", address(&context, shown))).into_response()
+    };
     if let Err(refusal) = approval.admit(&candidate, verdict) {
+        if let Some(result) = repeat::counted_on(&context, &approval, &candidate, verdict).await? {
+            return Ok(counted(&result));
+        }
         context
             .relay()
             .reviews
@@ -76,15 +85,7 @@ pub async fn review(context: SignedIn, id: Id) -> Result<Response, Page> {
     if let Some(decision) = another_step {
         return Ok(page(&context, &approval, html! {}, decision).await?.into_response());
     }
-    let attempt = ReviewAttempt {
-        candidate: candidate.clone(),
-        fingerprint: params.get(form::FINGERPRINT).unwrap_or_default().to_owned(),
-        verdict,
-        note: entered.note,
-        answer: entered.answer,
-        grant: entered.grant,
-        via: Via::Console,
-    };
+    let attempt = submission::attempt(&candidate, params, entered);
     let (relay, holder) = (context.relay(), &context.reader);
     let reviewed = if edits.is_empty() {
         relay.reviews.review_as(holder, &approval, attempt).await
@@ -100,12 +101,13 @@ pub async fn review(context: SignedIn, id: Id) -> Result<Response, Page> {
         let identify = |both: Vec<Approval>| async move { access.candidate(&both).await };
         relay.reviews.edit(&relay.requests, edit_attempt, identify).await
     };
+    if let Err(RelayError::Refused(_, now)) = &reviewed
+        && let Some(result) = repeat::counted_on(&context, now, &candidate, verdict).await?
+    {
+        return Ok(counted(&result));
+    }
     match reviewed {
-        // The editor may not be a reviewer of the new request, and then cannot read it.
-        Ok(revision) if revision.id != approval.id && revision.eligible_as(&candidate).is_err() => {
-            Ok(Redirect::to(&format!("{}#main", address(&context, &approval))).into_response())
-        }
-        Ok(approval) => Ok(Redirect::to(&format!("{}#main", address(&context, &approval))).into_response()),
+        Ok(result) => Ok(counted(&result)),
         Err(RelayError::Refused(refusal, approval)) => match edits::problems_of(&edits, &refusal) {
             Some(problems) => {
                 let page = form_with_problems(&context, &approval, &candidate, &problems).await?;
@@ -145,8 +147,15 @@ async fn refused(
             "The request had already ended: " (approval.status.word().to_lowercase()) " by " (deciders(context, approval)) "."
         }
     };
-    let decision = form::decision(context, approval, candidate, &Problems::default());
-    Ok(page(context, approval, undecided(why), decision).await?.with_status(ApiError::from(refusal).status))
+    // The browser scrolls to the form, if there still is one, so the reason must be in it to be seen.
+    let notice = undecided(why);
+    let decision = form::decision_after(&notice, context, approval, candidate, &Problems::default());
+    let notice = if decision.0.is_empty() {
+        notice
+    } else {
+        html! {}
+    };
+    Ok(page(context, approval, notice, decision).await?.with_status(ApiError::from(refusal).status))
 }
 
 /// Confirms the reader's own review. It is read from the record, so that no URL can make the page claim a

@@ -1,6 +1,7 @@
 //! Turns the console's submitted form into `Entries`, which `chat::form` checks as it does a chat form's.
 
-use crate::approval::{Approval, Edits, Question, Verdict};
+use super::form::FINGERPRINT;
+use crate::approval::{Approval, Candidate, Edits, Question, ReviewAttempt, Verdict, Via};
 use crate::chat::form::edits::{Capacity, EditBoxes, is_edit};
 use crate::chat::form::{self, GRANT, NOTE, Problems, ReviewInput};
 use crate::chat::model::Entries;
@@ -37,6 +38,20 @@ pub fn read(
     match (read_review(approval, verdict, params), edit_boxes(approval).read(&typed.collect())) {
         (Ok(entered), Ok(edits)) => Ok((entered, edits)),
         (entered, edits) => Err(entered.err().into_iter().chain(edits.err()).flatten().collect()),
+    }
+}
+
+pub fn attempt(candidate: &Candidate, params: &Params, entered: ReviewInput) -> ReviewAttempt {
+    let ReviewInput { verdict, note, answer, grant } = entered;
+    let fingerprint = params.get(FINGERPRINT).unwrap_or_default().to_owned();
+    ReviewAttempt {
+        candidate: candidate.clone(),
+        fingerprint,
+        verdict,
+        note,
+        answer,
+        grant,
+        via: Via::Console,
     }
 }
 

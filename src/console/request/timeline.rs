@@ -8,7 +8,7 @@ use crate::console::Page;
 use crate::console::middleware::PageContext;
 use crate::console::pages::grants;
 use crate::console::widgets::{
-    account, duration, line, on_behalf, person, prose, refusal_reason, time, via_in_words,
+    account, damaged_events, duration, line, on_behalf, person, prose, refusal_reason, via_in_words,
 };
 use crate::history::{Event, EventKind};
 use crate::time::Span;
@@ -18,27 +18,29 @@ const EVENTS_PER_PAGE: usize = 200;
 
 pub async fn of(context: &PageContext, approval: &Approval) -> Result<Markup, Page> {
     let after = context.params.cursor("after")?;
-    let mut events = context
+    let mut found = context
         .relay()
         .history
         .events_of_request(approval.number, after.unwrap_or(0), EVENTS_PER_PAGE as i64 + 1)
         .await?;
-    let has_more = events.len() > EVENTS_PER_PAGE && events.pop().is_some();
+    let has_more = found.len() > EVENTS_PER_PAGE && found.pop().is_some();
     // Other people's refused attempts are an auditor's business.
-    let shown = events.iter().filter(|event| context.is_auditor() || event.kind != EventKind::ReviewRefused);
+    let events = found.iter().filter_map(|found| found.event.as_ref());
+    let shown = events.filter(|event| context.is_auditor() || event.kind != EventKind::ReviewRefused);
     Ok(html! {
         section #timeline .card.stack {
             h2 { "Timeline" }
+            (damaged_events(context, &found))
             ol.timeline {
                 @for event in shown {
                     li class=(tone(event)) {
                         (entry(context, approval, event))
-                        small { (time(event.at)) " · event " (event.seq) }
+                        small { (context.time(event.at)) " · event " (event.seq) }
                     }
                 }
             }
             @if after.is_some() { a href={ (address(context, approval)) "#timeline" } { "First events" } }
-            @if let Some(last) = events.last().filter(|_| has_more) {
+            @if let Some(last) = found.last().filter(|_| has_more) {
                 a rel="next" href={ (address(context, approval)) "?after=" (last.seq) "#timeline" } { "Later events" }
             }
         }

@@ -77,6 +77,7 @@ pub struct Export {
     pub counter: ProgressCounter,
     selection: Selection,
     snapshot: Snapshot,
+    history: History,
 }
 
 impl History {
@@ -106,6 +107,7 @@ impl History {
             counter: ProgressCounter::default(),
             selection,
             snapshot,
+            history: Self::new(self.store.clone()),
         })
     }
 }
@@ -113,7 +115,7 @@ impl History {
 impl Export {
     /// Returns how many requests it held. `out` may block, and text reaches it in whole lines.
     pub async fn write_to(self, out: impl Write + Send + 'static) -> Result<u64, HistoryError> {
-        let Self { format, taken_at, counter, selection, snapshot } = self;
+        let Self { format, taken_at, counter, selection, snapshot, history } = self;
         let work = move |snapshot: &mut Snapshot| {
             let mut out = BufWriter::with_capacity(CHUNK_BYTES, out);
             let mut job = Job { snapshot, selection: &selection, counter: &counter };
@@ -122,7 +124,12 @@ impl Export {
             drop(out.into_parts());
             written
         };
-        snapshot.read(work).await
+        let written = snapshot.read(work).await;
+        // A download that has begun can only be broken off, so the console must say why.
+        if let Err(HistoryError::Fault(fault)) = &written {
+            history.note_fault("an export", &fault.0).await;
+        }
+        written
     }
 }
 
@@ -151,6 +158,9 @@ impl Job<'_> {
 
     fn table(&mut self, mut table: impl Table, out: &mut (dyn Write + Send)) -> Result<u64, HistoryError> {
         let numbers = self.snapshot.numbers_in(self.selection)?;
+        if let Some(number) = self.snapshot.first_missing(&numbers)? {
+            return Err(IntegrityError(format!("request #{number} is missing")).into());
+        }
         let mut count = 0;
         self.snapshot.requests(&numbers, self.selection.status, |approval| {
             self.counter.set(approval.number - numbers.start(), numbers.end() - numbers.start());

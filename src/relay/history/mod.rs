@@ -3,12 +3,17 @@
 mod checks;
 mod export;
 pub mod scan;
+mod search;
+mod totals;
 mod verify;
 
+pub use self::checks::finding_of;
 pub use self::export::{Export, HistoryError, ProgressCounter};
-use crate::history::{Event, Head};
+pub use self::search::Search;
+pub use self::totals::{Attempts, Counts, Totals, Workload};
+use crate::history::Head;
 use crate::keys::jws::Jwks;
-use crate::store::{FoundRequest, RequestRange, Result, Store};
+use crate::store::{FoundEvent, FoundRequest, RequestRange, Result, Store};
 use crate::time::Timestamp;
 
 pub struct History {
@@ -34,18 +39,24 @@ impl History {
         self.store.latest_events(limit).await
     }
 
-    pub async fn latest_requests(&self, limit: i64) -> Result<Vec<FoundRequest>> {
-        self.store.newest_in(&RequestRange { numbers: 1..=i64::MAX, status: None, agent: None }, limit).await
-    }
-
     /// The waiting requests behind `after`, the most urgent first. Only an empty list means that there are no more.
     pub async fn most_urgent(&self, after: Option<i64>, limit: i64) -> Result<Vec<FoundRequest>> {
         self.store.most_urgent(after, limit).await
     }
 
-    /// Returns the requests in any order, and only some of them if they are large.
-    pub async fn numbered(&self, numbers: &[i64]) -> Result<Vec<FoundRequest>> {
-        self.store.numbered(numbers).await
+    /// Returns nothing if the request has no row.
+    pub async fn request(&self, number: i64) -> Result<Option<FoundRequest>> {
+        let range = RequestRange { numbers: number..=number, status: None, agent: None };
+        Ok(self.store.newest_in(&range, 1).await?.pop())
+    }
+
+    pub async fn first_request_at(&self) -> Result<Option<Timestamp>> {
+        self.store.first_request_at().await
+    }
+
+    /// The events of all restored backups, newest first.
+    pub async fn restores(&self) -> Result<Vec<FoundEvent>> {
+        self.store.restores().await
     }
 
     /// The number of the first request that was made at or after `at`.
@@ -54,12 +65,12 @@ impl History {
     }
 
     /// A request's events after the event `after`, oldest first.
-    pub async fn events_of_request(&self, number: i64, after: i64, limit: i64) -> Result<Vec<Event>> {
+    pub async fn events_of_request(&self, number: i64, after: i64, limit: i64) -> Result<Vec<FoundEvent>> {
         self.store.events_of_request(number, after, limit).await
     }
 
     /// Someone's reviews and refused attempts before the event `before`, newest first.
-    pub async fn events_of_person(&self, id: &str, before: i64, limit: i64) -> Result<Vec<Event>> {
+    pub async fn events_of_person(&self, id: &str, before: i64, limit: i64) -> Result<Vec<FoundEvent>> {
         self.store.events_of_person(id, before, limit).await
     }
 

@@ -6,9 +6,8 @@ use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use super::History;
-use crate::approval::outline::{Body, Run};
-use crate::approval::{Approval, Person, Review};
-use crate::history::Selection;
+use crate::approval::Approval;
+use crate::history::{Filters, Selection};
 use crate::store::{FoundRequest, RequestRange, Result, Store};
 use crate::time::{Span, Timestamp};
 
@@ -49,13 +48,31 @@ enum Rest {
     Nothing,
 }
 
+/// The numbers of the requests that cannot be shown.
+#[derive(Default)]
+pub struct LeftOut {
+    /// Their records fail their check, or are missing.
+    pub damaged: Vec<i64>,
+    /// Only a newer version can read these.
+    pub newer: Vec<i64>,
+}
+
+impl LeftOut {
+    pub fn add(&mut self, number: i64, is_newer: bool) {
+        let numbers = if is_newer { &mut self.newer } else { &mut self.damaged };
+        if !numbers.contains(&number) {
+            numbers.push(number);
+        }
+    }
+}
+
 pub struct Scan<'a> {
     store: &'a Store,
     rest: Rest,
     budget: ScanBudget,
+    page_size: usize,
     pub matches: Vec<Approval>,
-    /// The numbers of the records that fail their check.
-    pub damaged: Vec<i64>,
+    pub left_out: LeftOut,
     /// The last request that was looked at.
     pub reached: Option<(i64, Timestamp)>,
 }
@@ -66,10 +83,15 @@ impl<'a> Scan<'a> {
             store,
             rest,
             budget: ScanBudget::start(),
+            page_size: PAGE_SIZE,
             matches: Vec::new(),
-            damaged: Vec::new(),
+            left_out: LeftOut::default(),
             reached: None,
         }
+    }
+
+    pub fn at_most(self, page_size: usize) -> Self {
+        Self { page_size, ..self }
     }
 
     /// The next requests for [`Self::filter_chunk`], until the page is full, the budget is spent or none is left.
@@ -84,19 +106,21 @@ impl<'a> Scan<'a> {
         };
         self.budget.charge(&chunk);
         if chunk.is_empty() {
+            self.note_gap_above(0);
             self.rest = Rest::Nothing;
         }
         Ok(Some(chunk))
     }
 
     pub fn filter_chunk(&mut self, chunk: Vec<FoundRequest>, mut admits: impl FnMut(&Approval) -> bool) {
-        for FoundRequest { number, approval, .. } in chunk {
+        for FoundRequest { number, approval, is_newer, .. } in chunk {
             if self.is_full() {
                 return;
             }
+            self.note_gap_above(number);
             self.skip_through(number);
             let Some(approval) = approval else {
-                self.damaged.push(number);
+                self.left_out.add(number, is_newer);
                 continue;
             };
             self.reached = Some((number, approval.created_at));
@@ -104,6 +128,30 @@ impl<'a> Scan<'a> {
                 self.matches.push(approval);
             }
         }
+    }
+
+    /// Numbers have no gaps, so unless an index chose the rows, a number that was passed over has lost its row.
+    fn note_gap_above(&mut self, number: i64) {
+        if let Rest::Range(RequestRange { numbers, status: None, agent: None }) = &self.rest {
+            self.left_out.damaged.extend(((number + 1).max(*numbers.start())..=*numbers.end()).rev());
+        }
+    }
+
+    /// Counts the matches behind this page, for as long as the budget lasts. Also returns whether that is all.
+    pub async fn count_rest(&mut self, admits: impl Fn(&Approval) -> bool) -> Result<(i64, bool)> {
+        let Rest::Range(range) = &self.rest else { return Ok((0, true)) };
+        let (mut range, mut count) = (range.clone(), 0);
+        while !range.numbers.is_empty() {
+            if self.budget.is_spent() {
+                return Ok((count, false));
+            }
+            let chunk = self.store.newest_in(&range, CHUNK).await?;
+            self.budget.charge(&chunk);
+            let Some(oldest) = chunk.last() else { break };
+            range.numbers = *range.numbers.start()..=oldest.number - 1;
+            count += chunk.iter().filter(|found| found.approval.as_ref().is_some_and(&admits)).count() as i64;
+        }
+        Ok((count, true))
     }
 
     fn skip_through(&mut self, number: i64) {
@@ -115,7 +163,7 @@ impl<'a> Scan<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.matches.len() >= PAGE_SIZE
+        self.matches.len() >= self.page_size
     }
 
     /// The number from which the next page goes on, if any request may be left.
@@ -140,6 +188,23 @@ impl History {
         Ok(Scan::new(&self.store, Rest::Range(RequestRange { numbers, status: selection.status, agent })))
     }
 
+    /// How many requests the selection admits, if that is known without reading them.
+    pub async fn count(&self, selection: &Selection) -> Result<Option<i64>> {
+        let Filters { from, to, tz, status, .. } = selection.filters.clone();
+        if selection.filters != (Filters { from, to, tz, status, ..Filters::default() }) {
+            return Ok(None);
+        }
+        Ok(Some(match selection.status {
+            Some(status) => {
+                self.totals(&[selection.from.unwrap_or_default()], selection.to).await?.with_status(status)
+            }
+            None => {
+                let (first, last) = self.numbers_in(selection).await?.into_inner();
+                (last - first + 1).max(0)
+            }
+        }))
+    }
+
     /// Scans the waiting requests, the most urgent first, from the one behind `after`.
     pub fn scan_pending(&self, after: Option<i64>) -> Scan<'_> {
         Scan::new(&self.store, Rest::Pending { after })
@@ -156,55 +221,4 @@ impl History {
         let first_after = first_from(selection.to.map(|to| to + Span(1)), end).await?;
         Ok(first..=first_after - 1)
     }
-}
-
-/// Words that must all occur in a request, in any letter case.
-pub struct Search(Vec<String>);
-
-impl Search {
-    pub fn new(text: &str) -> Self {
-        Self(text.split_whitespace().map(str::to_lowercase).collect())
-    }
-
-    pub fn matches(&self, approval: &Approval) -> bool {
-        self.0.is_empty() || {
-            let text = searchable(approval).to_lowercase();
-            self.0.iter().all(|word| text.contains(word))
-        }
-    }
-}
-
-/// Returns the text to search. It is only what the request's page shows, so hidden values are not in it.
-fn searchable(approval: &Approval) -> String {
-    let mut text = String::with_capacity(512);
-    let masks = approval.terms.masks();
-    let mut add = |part: &str| text.extend([&masks.text(part), "\n"]);
-    for section in approval.outline() {
-        section.title.as_deref().map(&mut add);
-        match &section.body {
-            Body::Prose(text) | Body::Code(text) | Body::Link(text) => add(text),
-            Body::Marked(runs) => add(&Run::joined(runs)),
-            Body::Fields(fields) => {
-                fields.iter().flat_map(|(name, value)| [name, value]).for_each(|it| add(it))
-            }
-        }
-    }
-    let (agent, reviews) = (&approval.agent, &approval.reviews);
-    for Person { id, name, email, .. } in reviews.iter().map(|review| &review.reviewer).chain(&agent.owner) {
-        name.iter().chain(email).chain([id]).for_each(|part| add(part));
-    }
-    let names = [&agent.name, &approval.terms.rule].into_iter();
-    names.chain(&agent.label).chain(&approval.request.title).for_each(|name| add(name));
-    let outcome = approval.outcome.as_ref().and_then(|outcome| outcome.note.as_ref()?.text());
-    reviews
-        .iter()
-        .filter_map(Review::note_text)
-        .chain(approval.decision_note())
-        .chain(outcome)
-        .for_each(&mut add);
-    reviews.iter().filter_map(|review| review.answer.as_ref()?.text()).for_each(&mut add);
-    if let Some(metadata) = &approval.request.metadata {
-        add(masks.json(metadata).compact());
-    }
-    text
 }

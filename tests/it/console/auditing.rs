@@ -146,7 +146,7 @@ async fn the_charts_count_endings_times_and_the_rules_share() {
     for period in ["24h", "7d", "30d", "90d", "1y"] {
         let page = browser.open(&format!("/console?period={period}")).await;
 
-        page.says(200, "Requests 4 1 still pending").says(200, "Decided by rules 33% 1 of those that ended");
+        page.says(200, "Requests 4 1 still pending").says(200, "Decided by rules 33% 1 of the 3 that ended");
         page.says(200, "Approved 2 Answered 0 Rejected 1 Expired 0 Cancelled 0 Pending 1");
         page.says(200, "Under 1 min 2 100%").says(200, "A rule 1 33% A reviewer 2 67%").lacks("≈");
     }
@@ -197,8 +197,9 @@ async fn a_verification_is_shown_by_every_replica_and_tampering_is_never_shown_a
         list.says(200, "Left out: 1 request whose stored record fails its check").numbers(),
         [4, 3, 1]
     );
-    for path in ["/console/requests/2", &path_of(&first), "/console/reviewers"] {
-        browser.open(path).await.says(500, "fails its check").lacks("Forged");
+    for (path, status) in [("/console/requests/2", 500), (&path_of(&first), 200), ("/console/reviewers", 200)]
+    {
+        browser.open(path).await.says(status, "fails its check").lacks("Forged");
     }
     verified(&browser).await.says(200, "The history does not verify").says(200, "without the secret key");
     browser.at(&replica.url).open("/console").await.says(200, "The history failed verification");

@@ -1,7 +1,11 @@
 //! The console, over HTTP. `tests/browser` drives it in Chromium.
 
+mod alarms;
 mod auditing;
+mod figures;
+mod repeats;
 mod reviewing;
+mod searching;
 mod sessions;
 
 const AUDITOR_PAGES: [&str; 5] =

@@ -64,7 +64,7 @@ async fn what_slack_would_refuse_is_refused_and_recorded() {
 
     decide(&lead, &id, &[approve[0], ("fingerprint", "sha256:00")]).await.says(409, "did not count");
     decide(&lead, &id, &approve).await.says(200, "1 to go").lacks("value=\"approve\"");
-    decide(&lead, &id, &approve).await.says(409, "already approved");
+    decide(&lead, &id, &[approve[0], ("note", "And more.")]).await.says(409, "already approved");
     lead.open("/console").await.says(200, "Nothing is waiting for you. Waiting for others");
     decide(&asker, &id, &approve).await.says(403, "cannot approve a request made for you");
     for (holder, why) in
@@ -80,7 +80,9 @@ async fn what_slack_would_refuse_is_refused_and_recorded() {
     }
     assert_eq!(relay.agent.read(&id).await["status"], "pending");
     decide(&asker, &id, &[("verdict", "reject")]).await.says(200, "You rejected");
-    lead.submit(&stale, &path, &approve).await.says(409, "already ended: rejected by On-call Engineer");
+    lead.submit(&stale, &path, &[("verdict", "reject")])
+        .await
+        .says(409, "already ended: rejected by On-call Engineer");
 
     let events = relay.database.events().await;
     let refusals =

@@ -13,6 +13,8 @@ use crate::sandbox::people::{FINANCE, LEAD, RISK};
 const NOT_HISTORY: [&str; 4] = ["burst_members", "lanes", "outbox", "waiting_calls"];
 /// Lists the notes that an erasure has yet to reach. It decides nothing.
 const ERASURE_QUEUE: &str = "copied_notes";
+/// `verify` mends this table instead of failing, which `console::figures` tests.
+const CONSOLE_TOTALS: &str = "tallies";
 
 const ALLOWANCES: &str = r#"
 [[rules]]
@@ -139,8 +141,12 @@ async fn every_change_to_every_table_of_the_history_is_caught() {
     save(&relay, "sound").await;
     let (mut connection, mut random) = (relay.database.connect().await, StdRng::seed_from_u64(6));
 
-    let is_history = |name: &&String| !NOT_HISTORY.contains(&name.as_str()) && *name != ERASURE_QUEUE;
+    let is_history = |name: &&String| {
+        !NOT_HISTORY.contains(&name.as_str()) && ![ERASURE_QUEUE, CONSOLE_TOTALS].contains(&name.as_str())
+    };
     for name in tables(&relay).await.iter().filter(is_history) {
+        // Each verification has left its result in the head.
+        execute(&mut connection, &restoring("head", "sound")).await.unwrap();
         let sound = Table::read(&mut connection, name).await;
         let mut untried = sound.columns.clone();
         untried.extend(["delete", "empty", "insert", "roll back"].map(String::from));

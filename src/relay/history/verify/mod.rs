@@ -2,6 +2,7 @@
 
 mod allowances;
 mod lookups;
+mod tallies;
 
 use std::collections::HashMap;
 use std::io;
@@ -10,6 +11,7 @@ use uuid::Uuid;
 
 use self::allowances::AllowanceAudit;
 use self::lookups::Lookups;
+pub(super) use self::tallies::TallyAudit;
 use super::{History, HistoryError, ProgressCounter};
 use crate::approval::{Approval, keyword};
 use crate::history::receipt::SignedHead;

@@ -1,0 +1,13 @@
+-- What the console counts. A row has a line of text for each thing that happened to one of 128 consecutive requests,
+-- and none for a request that a rule approves at once. It decides nothing, so it is not sealed: `verify` recounts it.
+CREATE TABLE tallies (
+    block BIGINT PRIMARY KEY,
+    marks TEXT NOT NULL
+) WITH (toast_tuple_target = 8160);
+-- A row is rewritten often and read in bulk, so compressing it would cost more than it saves.
+ALTER TABLE tallies ALTER COLUMN marks SET STORAGE EXTERNAL;
+
+-- This row has the relay count the requests that are already stored, in the same transaction.
+INSERT INTO tallies (block, marks) SELECT -1, 'uncounted' FROM head;
+
+CREATE INDEX events_of_restores ON events (seq) WHERE kind = 'database.restored';
