@@ -56,6 +56,8 @@ pub struct Candidate {
     pub is_listed: bool,
     /// Whether several platforms are set up, so that only an address tells two humans apart.
     pub needs_address: bool,
+    /// Whether their platform gives no one an address, and the operator has given them none.
+    pub has_only_an_id: bool,
     /// The people who are away and have named them as their deputy.
     pub stands_in_for: Vec<Absentee>,
 }
@@ -72,6 +74,7 @@ impl Candidate {
             may_have_other_aliases: false,
             is_listed: false,
             needs_address: false,
+            has_only_an_id: false,
             stands_in_for,
         }
     }
@@ -108,6 +111,7 @@ impl Candidate {
             Selector::Email(address) if is_listed_as(address) => return Match::Yes,
             Selector::Id(id) if id.platform == person.platform => looked_up.unwrap_or(Match::No),
             Selector::Id(_) | Selector::Group(_) => looked_up.unwrap_or(Match::Unknown),
+            Selector::Email(_) | Selector::Anyone if self.has_only_an_id => Match::No,
             Selector::Email(_) if person.email.is_none() => Match::Unknown,
             Selector::Email(address) => person.has_email(address).into(),
             Selector::Owner => {
@@ -148,7 +152,9 @@ impl Candidate {
     /// anywhere in it.
     pub(super) fn is_named_in(&self, requested_by: &str) -> Match {
         let text = requested_by.to_lowercase();
-        let mut own_names = self.person.emails().chain([self.person.id.as_str()]);
+        let other_accounts = self.same_as.iter().filter(|(_, is_theirs)| **is_theirs == Match::Yes);
+        let ids = other_accounts.map(|(account, _)| account.local.as_str()).chain([self.person.id.as_str()]);
+        let mut own_names = self.person.emails().chain(ids);
         if own_names.any(|name| stands_alone_in(&text, &name.to_lowercase())) {
             return Match::Yes;
         }

@@ -63,6 +63,7 @@ impl Approval {
             (_, Match::Yes) => Err(Refusal::SignatureUsed),
             _ if is_doubtful && candidate.standing != Standing::Unknown => Err(Refusal::NoAddress),
             (Match::No, Match::No) if !is_doubtful => Ok(()),
+            _ if candidate.has_only_an_id => Err(Refusal::NoAddress),
             _ => Err(Refusal::LookupFailed),
         }
     }

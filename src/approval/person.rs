@@ -56,7 +56,7 @@ impl Person {
     }
 }
 
-/// One entry in a list of reviewers. Letter case never matters.
+/// One entry in a list of reviewers. Letter case matters only in an id that holds `@`, `!` or `#`, as Matrix's do.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Selector {
@@ -95,6 +95,7 @@ impl FromStr for Selector {
     type Err = BadSelector;
 
     fn from_str(text: &str) -> Result<Self, BadSelector> {
+        let written = prefix_of(text.trim()).map(|(_, local)| local);
         let text = text.trim().to_lowercase();
         let is_word = |part: &str| {
             !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "._-+'=%".contains(c))
@@ -103,7 +104,8 @@ impl FromStr for Selector {
         match text.split_once('@') {
             _ if text.is_empty() || text.len() + platform.len() > MAX_LENGTH => Err(BadSelector),
             _ if platform != BARE_PLATFORM && text.chars().all(|c| c.is_ascii_graphic()) => {
-                Ok(Self::Id(PlatformId::new(platform, text)))
+                let exact = written.filter(|local| local.contains(['@', '!', '#']) && local.is_ascii());
+                Ok(Self::Id(PlatformId::new(platform, exact.unwrap_or(text))))
             }
             _ if platform != BARE_PLATFORM => Err(BadSelector),
             Some(("", handle)) if is_word(handle) => Ok(Self::Group(handle.to_owned())),

@@ -9,6 +9,8 @@ pub const BARE_REQUESTER: &str = "The requester is given only by name, which bar
 
 /// A person's name also reads as an id, so an id must be at least this long.
 const SHORTEST_ID: usize = 9;
+/// The ids of this platform are numbers of any length.
+const SHORT_NUMBERS: &str = "telegram";
 
 /// Every address and id in `requested_by`, with the addresses first.
 pub(super) fn names(requested_by: &str) -> impl Iterator<Item = Selector> {
@@ -32,10 +34,14 @@ fn is_bare_id(word: &str, text: &str) -> bool {
     word.len() >= SHORTEST_ID && word.starts_with(['U', 'W', 'u', 'w']) && is_not_a_name
 }
 
-/// Text such as `user:ana`, `ticket:42` or `ticket:OPS-123456` is not an id, but a GUID or a long number is.
+/// Text such as `user:ana`, `ticket:42` or `ticket:OPS-123456` is not an id, but a GUID, a long number or
+/// `@name:server` is.
 fn is_prefixed_id(word: &str) -> bool {
     let is_numeric = |id: &str| id.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
-    prefix_of(word).is_some_and(|(_, id)| id.len() >= SHORTEST_ID && is_numeric(id))
+    prefix_of(word).is_some_and(|(platform, id)| {
+        let is_long_enough = id.len() >= SHORTEST_ID || platform.eq_ignore_ascii_case(SHORT_NUMBERS);
+        (is_long_enough && is_numeric(id)) || (id.starts_with('@') && id.contains(':'))
+    })
 }
 
 impl Request {

@@ -131,6 +131,10 @@ impl Chat {
 
     async fn check_rule(&self, terms: &Terms) -> Checked {
         let first = Vec::from_iter(&terms.reviewers);
+        let has_addresses = self.platforms().iter().any(|platform| platform.info().has_addresses);
+        if !has_addresses && first == [&Selector::Anyone] && self.people.address_book().is_empty() {
+            return fault("here \"anyone\" covers only the accounts under [[people]], and none is listed");
+        }
         let all = Vec::from_iter(terms.reviewers_after_escalation());
         for place in terms.places().filter(|place| place.is_direct_messages()) {
             let count = self

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::cards::shrink::fitted;
 use super::cards::{self, Context, RelatedRecords};
 use super::{Chat, PlatformInfo};
 use crate::approval::{Absence, Approval, Place};
@@ -45,7 +46,15 @@ impl Chat {
             Some(reference) => platform.update(reference, &card).await.map(|()| reference.to_owned()),
             None => platform.post(&place.local, &card).await,
         };
+        // A reaction or a reply cannot say which of the two cards the person saw.
+        let must_be_whole = || {
+            let info = platform.info();
+            info.forms.is_none() && approval.is_pending() && cards::decides_in_one_press(approval, info)
+        };
         match send(cards::card(approval, &context)).await {
+            Err(error) if error.retry == Retry::Smaller && must_be_whole() => {
+                Err(Failure { retry: Retry::AfterFix, ..error })
+            }
             Err(error) if error.retry == Retry::Smaller => {
                 tracing::warn!(approval = %approval.id, %error, "a card was refused; sending a smaller one");
                 send(cards::small_card(approval, &context)).await
@@ -74,7 +83,7 @@ impl Chat {
             ThreadReply::Escalation => cards::escalation(approval, &context),
             ThreadReply::Rerouting => cards::rerouting(approval, &context),
         };
-        platform.reply(reference, &card).await
+        platform.reply(reference, &fitted(card, platform.info())).await
     }
 
     /// Works like [`Self::show_card`], for the card that a burst shares.
@@ -88,7 +97,7 @@ impl Chat {
     ) -> Result<String, Failure> {
         let platform = self.platform(&place.platform)?;
         let context = Context { absences, ..self.card_context(platform.info(), &burst.first, now).await };
-        let card = cards::burst::card(burst, &context);
+        let card = fitted(cards::burst::card(burst, &context), platform.info());
         match reference {
             Some(reference) => platform.update(reference, &card).await.map(|()| reference.to_owned()),
             None => platform.post(&place.local, &card).await,
@@ -109,7 +118,7 @@ impl Chat {
             ThreadReply::Escalation => cards::burst::escalation(burst, &context),
             _ => cards::burst::reminder(burst, &context),
         };
-        platform.reply(reference, &card).await
+        platform.reply(reference, &fitted(card, platform.info())).await
     }
 
     pub async fn post_checkpoint(&self, place: &Place, seq: i64, jws: &str) -> Result<String, Failure> {

@@ -2,7 +2,10 @@
 //!
 //! A platform implements [`Platform`], draws the [`model`], and passes what people do to the [`InteractionHandler`].
 
+#![allow(dead_code, unused_imports, reason = "no platform uses short buttons or small forms yet")]
+
 mod agent_checkup;
+mod capabilities;
 pub mod cards;
 mod checkup;
 pub mod form;
@@ -17,6 +20,7 @@ use std::sync::Arc;
 use url::Url;
 use uuid::Uuid;
 
+pub use self::capabilities::{Forms, SmallForms, TextLimit};
 pub use self::checkup::{Finding, Health};
 pub use self::interaction::InteractionHandler;
 pub use self::messages::ThreadReply;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::model::Card;
-use super::{Finding, InteractionHandler};
+use super::{Finding, Forms, InteractionHandler, TextLimit};
 use crate::approval::Selector;
 use crate::failure::Failure;
 use crate::principal::Profile;
@@ -25,12 +25,17 @@ pub struct PlatformInfo {
     pub card_size: usize,
     /// The same for a form.
     pub form_size: usize,
+    /// The platform's own limit on a message, if `card_size` cannot stand for it. A card then keeps to both.
+    pub text_limit: Option<TextLimit>,
+    pub forms: Forms,
     /// The longest label of a button or an option, in bytes.
     pub label_size: usize,
     /// Whether an id, without its prefix, names a group rather than a person.
     pub is_group: fn(&str) -> bool,
     /// Whether it shows a person's name where a card mentions their id. If not, the name is looked up.
     pub shows_names: bool,
+    /// Whether its directory gives people's addresses. If not, only `[[people]]` does.
+    pub has_addresses: bool,
 }
 
 /// How many messages a second the platform takes.
@@ -65,7 +70,9 @@ pub trait Platform: Directory {
     async fn permalink(&self, reference: &str) -> Option<String>;
 
     /// The routes at which its callbacks arrive.
-    fn routes(self: Arc<Self>, handler: InteractionHandler) -> Router;
+    fn routes(self: Arc<Self>, _handler: InteractionHandler) -> Router {
+        Router::new()
+    }
 
     /// Keeps any connection of its own open, and returns only after `stop`.
     async fn listen(self: Arc<Self>, _handler: InteractionHandler, stop: CancellationToken) {

@@ -25,6 +25,13 @@ pub fn client(base: &Url) -> Result<Client> {
     builder.build().context("cannot set up TLS: install the system's CA certificates")
 }
 
+/// Each segment is percent-encoded, so that an id or an address cannot lead to another path.
+pub fn join(base: &Url, segments: &[&str]) -> Url {
+    let mut url = base.clone();
+    url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().extend(segments);
+    url
+}
+
 /// The pause that a 429 asks for.
 pub fn retry_after(headers: &HeaderMap) -> Span {
     let seconds = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());

@@ -10,6 +10,7 @@ mod error;
 mod grants;
 mod history;
 mod instances;
+mod listeners;
 mod metrics;
 mod outbox;
 mod rate;
@@ -36,6 +37,8 @@ pub use self::history::{
 };
 use self::instances::Instances;
 pub use self::instances::{InstanceChange, InstanceError, InstanceState, Receiver};
+pub use self::listeners::KnownCard;
+use self::listeners::Listeners;
 use self::metrics::Metrics;
 pub use self::metrics::label_value;
 use self::outbox::Outbox;
@@ -70,6 +73,7 @@ pub struct UseCases {
     pub instances: Instances,
     pub history: History,
     pub outbox: Outbox,
+    pub listeners: Listeners,
     pub database: Database,
     pub metrics: Metrics,
 }
@@ -111,6 +115,7 @@ impl Relay {
             concurrency: ConcurrencyLimiter::default(),
             history: History::new(store.clone()),
             outbox: Outbox::new(store.clone()),
+            listeners: Listeners::new(store.clone()),
             database: Database::new(store.clone()),
             metrics,
         }))

@@ -43,6 +43,10 @@ impl AddressBook {
         Ok(book)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.addresses.is_empty()
+    }
+
     pub fn accounts_of(&self, address: &str) -> impl Iterator<Item = &PlatformId> + use<'_> {
         self.accounts.get(&address.to_lowercase()).into_iter().flatten()
     }

@@ -1,7 +1,7 @@
 //! The card that similar requests share. It shows none of them whole, so it has no button that decides.
 
 use super::roster::{LIST_ROOM, Roster};
-use super::{Context, deputies, status};
+use super::{Context, deputies, formless, status};
 use crate::approval::{Approval, Selector};
 use crate::chat::model::{Action, Block, Button, Card, Line, Style, Target, Untrusted};
 use crate::store::Burst;
@@ -68,13 +68,17 @@ pub fn card(burst: &Burst, context: &Context) -> Card {
     blocks.push(Block::Text(people));
     blocks.extend(roster.limit_line().map(Block::Text));
     blocks.extend(deputies::deputies_line(&roster));
-    blocks.push(Block::Buttons(vec![Button {
+    let review_all = Button {
         action: Action::ReviewAll,
         label: Untrusted::line("Review all…"),
         target: Target::all_like(first),
         style: Style::Primary,
         confirmation: None,
-    }]));
+    };
+    blocks.push(match context.platform.forms.is_full() {
+        true => Block::Buttons(vec![review_all]),
+        false => Block::Text(Line::of("Review them together in ").then(formless::inbox(context)).ours(".")),
+    });
     let ended =
         (!no_longer_waiting.is_empty()).then(|| Line::of(format!("No longer waiting: {no_longer_waiting}")));
     let counted = Line::of("Counted ").time(context.now);

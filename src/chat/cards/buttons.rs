@@ -17,6 +17,10 @@ pub fn pending(approval: &Approval, platform: &PlatformInfo, is_whole: bool) -> 
     if !approval.editable_values().is_empty() {
         buttons.push(plain(approval, Action::Edit, "Edit…"));
     }
+    if platform.forms.is_none() {
+        buttons
+            .retain(|button| matches!(button.action, Action::Approve | Action::Reject | Action::Choice(_)));
+    }
     buttons
 }
 

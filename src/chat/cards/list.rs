@@ -1,7 +1,11 @@
 //! The list of requests that wait for one person.
 
-use super::{buttons, status};
+use url::Url;
+use uuid::Uuid;
+
+use super::{buttons, formless, status};
 use crate::approval::Approval;
+use crate::chat::PlatformInfo;
 use crate::chat::model::{Action, Block, Card, Line, Untrusted, size_of};
 
 const TITLE_ROOM: usize = 250;
@@ -10,10 +14,52 @@ const MARGIN: usize = 700;
 
 /// Lists as many of `approvals` as fit in `room` and in `most_blocks`. With `may_be_more`, others may wait too.
 pub fn waiting_list(approvals: &[Approval], may_be_more: bool, room: usize, most_blocks: usize) -> Card {
+    list(approvals, approvals.iter().map(entry), may_be_more, room, most_blocks)
+}
+
+/// Lists at most `most_listed` requests, within the platform's limit on text. Where there is no form to open,
+/// each entry leads to the page that `page_of` gives.
+pub fn short_waiting_list(
+    approvals: &[Approval],
+    may_be_more: bool,
+    platform: &PlatformInfo,
+    most_listed: usize,
+    page_of: impl Fn(Uuid) -> Option<Url>,
+) -> Card {
+    let entry_here = |approval: &Approval| {
+        let without_button = |block| match block {
+            Block::Item(line, _) => {
+                let console = formless::console(page_of(approval.id).as_ref());
+                Some(Block::Text(line.ours(" · Decide on its card, or in ").then(console)))
+            }
+            Block::Buttons(_) => None,
+            other => Some(other),
+        };
+        let entry = entry(approval);
+        if platform.forms.is_none() { entry.into_iter().filter_map(without_button).collect() } else { entry }
+    };
+    let mut count = most_listed.min(approvals.len());
+    loop {
+        let entries = approvals[..count].iter().map(&entry_here);
+        let card = list(approvals, entries, may_be_more, platform.card_size, usize::MAX);
+        if count == 0 || platform.text_limit.is_none_or(|limit| limit.holds(&card.blocks)) {
+            return card;
+        }
+        count -= 1;
+    }
+}
+
+fn list(
+    approvals: &[Approval],
+    entries: impl Iterator<Item = Vec<Block>>,
+    may_be_more: bool,
+    room: usize,
+    most_blocks: usize,
+) -> Card {
     let summary = summary(approvals.len(), may_be_more);
     let mut blocks = vec![Block::Title(Untrusted::line(&summary))];
     let (mut used, mut shown) = (MARGIN, 0);
-    for entry in approvals.iter().map(entry) {
+    for entry in entries {
         used += size_of(&entry);
         if used > room || blocks.len() + entry.len() >= most_blocks {
             break;

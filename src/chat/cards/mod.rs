@@ -5,19 +5,24 @@ pub mod burst;
 pub mod buttons;
 pub mod deputies;
 pub mod fit;
+pub mod formless;
 pub mod grant;
 mod list;
 mod notices;
 mod request;
 pub mod roster;
+pub mod shrink;
 pub mod status;
 
 use std::collections::HashMap;
 
 use url::Url;
 
-pub use self::list::waiting_list;
-pub use self::notices::{checkpoint, escalation, read_elsewhere, recorded, refusal, reminder, rerouting};
+pub use self::list::{short_waiting_list, waiting_list};
+pub use self::notices::{
+    checkpoint, escalation, read_elsewhere, recorded, refusal, reminder, rerouting, review_stands,
+    unknown_card,
+};
 pub use self::request::{card, decides_in_one_press, small_card};
 use super::PlatformInfo;
 use crate::approval::{Absence, Approval, Person, Selector};

@@ -85,6 +85,21 @@ pub fn recorded(approval: &Approval) -> Line {
     })
 }
 
+/// Tells someone who has removed their reaction or reply that their review still counts.
+pub fn review_stands(approval: &Approval) -> Line {
+    let state = match approval.status {
+        Status::Pending => "The request is still open, so you can reject it.".to_owned(),
+        status => format!("The request has ended: {}.", status.word().to_lowercase()),
+    };
+    let number = approval.number;
+    Line::of(format!("Taking that back undoes nothing: your review of request #{number} stands. {state}"))
+}
+
+/// Tells someone that they acted on a message which is not recorded as a request's card.
+pub fn unknown_card() -> Line {
+    Line::of("signoff does not know this message as a card. Use the request's latest card, or the console.")
+}
+
 /// Says where a request can be read that the platform cannot show whole.
 pub fn read_elsewhere(approval_id: uuid::Uuid, console_url: Option<&url::Url>) -> Line {
     let console = match console_url {
@@ -166,6 +181,13 @@ fn who_may_decide(roster: &Roster<'_>) -> Line {
     if approval.request.question.is_some() && !approval.terms.one_from_each.is_empty() {
         let groups = roster.list(&approval.terms.one_from_each, LIST_ROOM / 2);
         line = line.then(sentence("The answer must come from ", groups));
+    }
+    let platform = roster.context.platform;
+    if !platform.has_addresses {
+        let title = platform.title;
+        return line.ours(format!(
+            "On {title}, an address or \"anyone\" covers only accounts listed under [[people]]."
+        ));
     }
     line.ours("Guests and people from other organisations count only where a rule lists their user id.")
 }

@@ -4,10 +4,12 @@
 
 use super::fit::{Part, fit, left_out, total_size};
 use super::roster::Roster;
-use super::{Context, body, buttons, deputies, grant, status};
+use super::shrink::shrink;
+use super::{Context, body, buttons, deputies, formless, grant, status};
 use crate::approval::Approval;
 use crate::approval::height::{Height, MAX_ROWS};
 use crate::chat::PlatformInfo;
+use crate::chat::form::shows_whole;
 use crate::chat::model::{Block, Card, Line, Untrusted, size_of};
 
 /// This much room is reserved for the relay's own lines at their longest, so that what happens later never
@@ -41,7 +43,14 @@ impl Layout {
             [body::title(approval, usize::MAX).0, Block::Buttons(buttons::pending(approval, platform, true))];
         let status = STATUS_ROOM + grant::room(approval) + size_of(status::caution(approval).as_slice());
         let size = size_of(&frame) + total_size(&parts) + status;
-        Self { parts, height, is_whole: size <= platform.card_size && !height.is_tall() }
+        let is_within_limit = platform.text_limit.is_none_or(|limit| {
+            let [title, _] = frame;
+            let caution = status::caution(approval).into_iter();
+            limit.holds_request(
+                &caution.chain([title]).chain(fit(&parts, usize::MAX).blocks).collect::<Vec<_>>(),
+            )
+        });
+        Self { parts, height, is_whole: size <= platform.card_size && is_within_limit && !height.is_tall() }
     }
 
     /// A preview shows less than a screen, and less than all of the request even if the buttons took the room.
@@ -54,8 +63,12 @@ impl Layout {
 
 pub fn card(approval: &Approval, context: &Context) -> Card {
     let layout = Layout::of(approval, context.platform);
-    let (title_room, room) =
-        if layout.is_whole { (usize::MAX, usize::MAX) } else { (PREVIEW_TITLE_ROOM, layout.preview_room()) };
+    let has_forms = !context.platform.forms.is_none();
+    let most = context.platform.text_limit.map_or(usize::MAX, |limit| limit.preview_room());
+    let (title_room, room) = match layout.is_whole {
+        true => (usize::MAX, usize::MAX),
+        false => (PREVIEW_TITLE_ROOM.min(most / 3), layout.preview_room().min(most)),
+    };
     let (title, cut_from_title) = body::title(approval, title_room);
     let request = fit(&layout.parts, room);
     let is_padded = layout.height.is_padded();
@@ -65,23 +78,34 @@ pub fn card(approval: &Approval, context: &Context) -> Card {
     blocks.extend(status::alerts(approval, context));
     let changes_at = blocks.len();
     blocks.extend(status::replaced_notice(approval));
-    blocks.extend(request.blocks);
+    let mut kept = request.blocks;
+    blocks.extend(kept.iter().cloned());
+    kept.extend(status::caution(approval));
     if !layout.is_whole {
-        blocks.push(Block::Text(cut_notice(approval, cut_from_title + request.left_out)));
+        let notice = Block::Text(cut_notice(approval, context, cut_from_title + request.left_out));
+        kept.push(notice.clone());
+        blocks.push(notice);
     } else if is_padded && approval.is_pending() {
         let warning = Line::of("⚠️ ").strong("This request is padded with white space.");
-        blocks.push(Block::Text(warning.ours(" Press Review to decide.")));
+        blocks.push(Block::Text(match has_forms {
+            true => warning.ours(" Press Review to decide."),
+            false => warning.ours(" ").then(formless::decide_in_console(approval, context)),
+        }));
     }
     blocks.push(Block::Text(status::origin_line(approval)));
 
     let mut foot = Vec::new();
     if approval.is_pending() {
         blocks.extend(roster.blocks());
-        foot.push(Block::Buttons(buttons::pending(
-            approval,
-            context.platform,
-            layout.is_whole && !is_padded,
-        )));
+        let is_whole = layout.is_whole && !is_padded;
+        foot.push(Block::Buttons(buttons::pending(approval, context.platform, is_whole)));
+        let advice = (!has_forms).then(|| formless::advice(approval, context, is_whole));
+        kept.extend(advice.clone());
+        foot.extend(advice);
+        if is_whole && context.platform.forms.small().is_some() && !shows_whole(approval, context.platform) {
+            let opening = Line::of("A form here cannot hold this request, and can only reject it. Use ");
+            foot.push(Block::Small(opening.then(formless::console(context.console_url.as_ref())).ours(".")));
+        }
     } else {
         blocks.extend(status::ending_details(&roster));
     }
@@ -103,10 +127,13 @@ pub fn card(approval: &Approval, context: &Context) -> Card {
         blocks.push(Block::Small(left_out(cut_from_notes, "notes")));
     }
     let is_cut = !approval.is_pending() && (!layout.is_whole || cut_from_notes > 0);
-    let details = is_cut.then(|| buttons::open_details(approval));
+    let details = (is_cut && has_forms).then(|| buttons::open_details(approval));
     let afterwards: Vec<_> = details.into_iter().chain(grant::revoke_button(approval, context.now)).collect();
     blocks.extend((!afterwards.is_empty()).then_some(Block::Buttons(afterwards)));
     blocks.extend(foot);
+    if let Some(limit) = &context.platform.text_limit {
+        shrink(&mut blocks, &kept, limit);
+    }
     Card { summary: summary(approval, context), blocks }
 }
 
@@ -119,7 +146,7 @@ pub fn small_card(approval: &Approval, context: &Context) -> Card {
     let mut blocks = vec![title];
     let (when, button) = match &approval.decision {
         None => {
-            blocks.extend((cut > 0).then(|| Block::Text(cut_notice(approval, cut))));
+            blocks.extend((cut > 0).then(|| Block::Text(cut_notice(approval, context, cut))));
             (status::deadline(approval), buttons::open_form(approval))
         }
         Some(decision) => {
@@ -127,15 +154,22 @@ pub fn small_card(approval: &Approval, context: &Context) -> Card {
             (Line::new().time(decision.at), buttons::open_details(approval))
         }
     };
-    let buttons = [button].into_iter().chain(grant::revoke_button(approval, context.now)).collect();
-    blocks.extend([Block::Small(Line::join([number, when], " · ")), Block::Buttons(buttons)]);
+    let button = (!context.platform.forms.is_none()).then_some(button);
+    let buttons: Vec<_> = button.into_iter().chain(grant::revoke_button(approval, context.now)).collect();
+    blocks.push(Block::Small(Line::join([number, when], " · ")));
+    blocks.extend((!buttons.is_empty()).then_some(Block::Buttons(buttons)));
     Card { summary: summary(approval, context), blocks }
 }
 
-fn cut_notice(approval: &Approval, characters: usize) -> Line {
-    let advice =
-        if approval.is_pending() { " Press Review to read it all and decide." } else { " See Details." };
-    left_out(characters, "this request").ours(advice)
+fn cut_notice(approval: &Approval, context: &Context, characters: usize) -> Line {
+    let opens_whole = context.platform.forms.is_full() || shows_whole(approval, context.platform);
+    let advice = match (approval.is_pending(), opens_whole) {
+        (true, true) => Line::of("Press Review to read it all and decide."),
+        (false, true) => Line::of("See Details."),
+        (true, false) => formless::decide_in_console(approval, context),
+        (false, false) => Line::of("See ").then(formless::console(context.console_url.as_ref())).ours("."),
+    };
+    left_out(characters, "this request").ours(" ").then(advice)
 }
 
 fn footer(approval: &Approval, context: &Context) -> Option<Block> {

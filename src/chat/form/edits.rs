@@ -61,6 +61,13 @@ impl EditBoxes {
         all
     }
 
+    /// Keeps the first `count` inputs.
+    pub fn at_most(mut self, count: usize) -> Self {
+        let surplus = self.boxes.split_off(count.min(self.boxes.len()));
+        self.left_out.extend(surplus.into_iter().map(|edit| edit.path));
+        self
+    }
+
     /// Says which values cannot be edited here. It quotes the agent's keys.
     pub fn left_out_notice(&self) -> Option<String> {
         const NAMED: usize = 5;

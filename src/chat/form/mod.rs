@@ -5,16 +5,18 @@ pub mod edits;
 mod grant;
 mod inputs;
 mod read;
+pub mod typed;
 
 use self::edits::{Capacity, EditBoxes};
 pub use self::grant::{GRANT, GRANT_LABEL, grant_options};
 pub use self::inputs::{CONFIRM, NOTE, VERDICT, answer_name, hint, note_hint};
 pub use self::read::{Problems, ReviewInput, problems_of, read, read_submission, verdict_in};
-use super::PlatformInfo;
 use super::cards::fit::{fit, left_out, total_size};
 use super::cards::roster::Roster;
+use super::cards::shrink::shrink;
 use super::cards::{self, Context, body, status};
 use super::model::{Block, Entries, Form, Line, Target, Untrusted, size_of};
+use super::{Forms, PlatformInfo, SmallForms};
 use crate::approval::{Approval, MAX_NOTE, Refusal, Verdict};
 
 /// What the person who opens a form may do, and what they have said so far.
@@ -35,8 +37,42 @@ pub struct FormState {
 
 /// Returns whether the form can show all of this request, whatever happens to it later.
 pub fn shows_whole(approval: &Approval, platform: &PlatformInfo) -> bool {
-    request_room(approval, platform)
-        .is_some_and(|room| total_size(&body::compact_parts(approval, room)) <= room)
+    request_room(approval, platform).is_some_and(|room| {
+        let parts = body::compact_parts(approval, room);
+        total_size(&parts) <= room
+            && match platform.forms {
+                Forms::Full => true,
+                Forms::Small(small) => fits_small_form(approval, &small, fit(&parts, room).blocks),
+                Forms::None => false,
+            }
+    })
+}
+
+fn fits_small_form(approval: &Approval, small: &SmallForms, mut request: Vec<Block>) -> bool {
+    let answers = approval.request.question.as_ref().map_or(&[][..], |question| question.inputs());
+    request.push(body::title(approval, usize::MAX).0);
+    request.extend(status::caution(approval).into_iter().chain(grant_wording(approval)));
+    answers.len() <= spare_inputs(approval, small)
+        && answers.iter().all(|input| input.options.len() <= small.options)
+        && small.text.holds_request(&request)
+}
+
+/// What a grant would cover. Like the request, it is never cut.
+fn grant_wording(approval: &Approval) -> Option<Block> {
+    grant::blocks(approval, &Entries::default(), false).into_iter().next()
+}
+
+/// How many inputs a small form has left beside the verdict, the note and the confirmation.
+fn spare_inputs(approval: &Approval, small: &SmallForms) -> usize {
+    small.inputs.saturating_sub(2 + usize::from(approval.terms.confirm))
+}
+
+/// Fits a small form's text to its limit. `request` is the part that must stay as it is.
+fn fitted(mut blocks: Vec<Block>, request: &[Block], platform: &PlatformInfo) -> Vec<Block> {
+    if let Some(small) = platform.forms.small() {
+        shrink(&mut blocks, request, &small.text);
+    }
+    blocks
 }
 
 /// Returns the room for the request itself. An eighth of a form is reserved for the title, the status, the
@@ -51,7 +87,8 @@ fn request_room(approval: &Approval, platform: &PlatformInfo) -> Option<usize> {
 pub fn edit_boxes(approval: &Approval, platform: &PlatformInfo) -> EditBoxes {
     let room = request_room(approval, platform).unwrap_or_default();
     let room = room.saturating_sub(total_size(&body::compact_parts(approval, room)));
-    EditBoxes::of(approval, Capacity::in_chat(room))
+    let most = platform.forms.small().map_or(usize::MAX, |small| spare_inputs(approval, &small));
+    EditBoxes::of(approval, Capacity::in_chat(room)).at_most(most)
 }
 
 fn edit_controls(approval: &Approval, platform: &PlatformInfo, entries: &Entries) -> Vec<Block> {
@@ -110,13 +147,16 @@ pub fn review(approval: &Approval, context: &Context, state: &FormState) -> Form
     } else if state.wants_grant {
         blocks.push(grant::unavailable());
     }
-    blocks.extend(contents(approval, context, size_of(&blocks) + size_of(&controls)));
-    blocks.extend(controls);
+    let (contents, mut kept) = contents(approval, context, size_of(&blocks) + size_of(&controls));
+    blocks.extend(contents.into_iter().chain(controls));
+    kept.extend(grant_wording(approval));
+    let blocks = fitted(blocks, &kept, platform);
     Form { title: title(approval), blocks, target: Some(Target::of(approval)) }
 }
 
 pub fn details(approval: &Approval, context: &Context) -> Form {
-    Form { title: title(approval), blocks: contents(approval, context, 0), target: None }
+    let (blocks, kept) = contents(approval, context, 0);
+    Form { title: title(approval), blocks: fitted(blocks, &kept, context.platform), target: None }
 }
 
 /// Says why a submission came to nothing, and gives back what was typed so that it can be used elsewhere.
@@ -141,9 +181,13 @@ fn title(approval: &Approval) -> String {
     format!("Request #{}", approval.number)
 }
 
-/// The request and its state. `taken` is the room that the rest of the form needs.
-fn contents(approval: &Approval, context: &Context, taken: usize) -> Vec<Block> {
-    let room = request_room(approval, context.platform).unwrap_or_default();
+/// Returns the request with its state, and then the blocks among those that must not be cut. `taken` is the
+/// room that the rest of the form needs.
+fn contents(approval: &Approval, context: &Context, taken: usize) -> (Vec<Block>, Vec<Block>) {
+    let too_small = context.platform.forms.small().filter(|_| !shows_whole(approval, context.platform));
+    let most = too_small.map_or(usize::MAX, |small| small.text.preview_room());
+    let room = request_room(approval, context.platform).unwrap_or_default().min(most);
+    let (title, cut_from_title) = body::title(approval, most / 3);
     let request = fit(&body::compact_parts(approval, room), room);
     let roster = Roster { approval, context, mentions: true };
     let rest_elsewhere = |characters, of| {
@@ -152,18 +196,20 @@ fn contents(approval: &Approval, context: &Context, taken: usize) -> Vec<Block> 
             .then(cards::read_elsewhere(approval.id, context.console_url.as_ref()))
     };
 
-    let mut blocks = vec![body::title(approval, usize::MAX).0];
+    let mut blocks = vec![title];
     blocks.extend(status::alerts(approval, context));
     let changes_at = blocks.len();
     blocks.extend(status::replaced_notice(approval));
+    let request_at = blocks.len();
     blocks.extend(request.blocks);
-    if request.left_out > 0 {
-        blocks.push(Block::Text(rest_elsewhere(request.left_out, "this request")));
+    if cut_from_title + request.left_out > 0 {
+        blocks.push(Block::Text(rest_elsewhere(cut_from_title + request.left_out, "this request")));
     } else if approval.is_pending() && !shows_whole(approval, context.platform) {
         let notice = Line::of("This question is too large for a form here. ");
         blocks
             .push(Block::Text(notice.then(cards::read_elsewhere(approval.id, context.console_url.as_ref()))));
     }
+    let kept = blocks[request_at..].iter().cloned().chain(status::caution(approval)).collect();
     blocks.extend([Block::Divider, Block::Text(status::origin_line(approval))]);
     if approval.is_pending() {
         blocks.extend(roster.blocks());
@@ -178,5 +224,5 @@ fn contents(approval: &Approval, context: &Context, taken: usize) -> Vec<Block> 
     if cut > 0 {
         blocks.push(Block::Small(rest_elsewhere(cut, "notes")));
     }
-    blocks
+    (blocks, kept)
 }

@@ -5,8 +5,11 @@
 
 mod away;
 mod burst;
+mod cursor;
+mod gesture;
 mod press;
 mod submit;
+mod update;
 mod waiting;
 
 use std::time::Duration;
@@ -16,8 +19,10 @@ use tokio_util::task::TaskTracker;
 use url::Url;
 use uuid::Uuid;
 
+pub use self::cursor::Cursor;
 pub use self::press::{Origin, Press, Pressed};
 pub use self::submit::Submitted;
+pub use self::update::{Gesture, Handled, Unavailable, Update, until_stored};
 use super::cards::{self, Context};
 use super::form::ReviewInput;
 use super::model::{Card, Line, Target};
@@ -144,6 +149,24 @@ impl InteractionHandler {
         candidate
     }
 
+    async fn attempt(
+        &self,
+        interaction: &Interaction,
+        approval: &Approval,
+        target: &Target,
+        entered: ReviewInput,
+    ) -> ReviewAttempt {
+        ReviewAttempt {
+            candidate: self.identify(interaction, std::slice::from_ref(approval)).await,
+            fingerprint: target.fingerprint.clone(),
+            verdict: entered.verdict,
+            note: entered.note,
+            answer: entered.answer,
+            grant: entered.grant,
+            via: Via::Chat,
+        }
+    }
+
     async fn review(
         &self,
         interaction: &Interaction,
@@ -152,15 +175,7 @@ impl InteractionHandler {
         entered: ReviewInput,
         edits: Edits,
     ) -> Result<Approval> {
-        let attempt = ReviewAttempt {
-            candidate: self.identify(interaction, std::slice::from_ref(approval)).await,
-            fingerprint: target.fingerprint.clone(),
-            verdict: entered.verdict,
-            note: entered.note,
-            answer: entered.answer,
-            grant: entered.grant,
-            via: Via::Chat,
-        };
+        let attempt = self.attempt(interaction, approval, target, entered).await;
         let start_by = Some(interaction.arrived + WRITER_WITHIN);
         if edits.is_empty() {
             return self.relay.reviews.review(approval.id, attempt, start_by).await;

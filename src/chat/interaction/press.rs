@@ -51,25 +51,36 @@ impl InteractionHandler {
                 let reviewed = self.review(interaction, &approval, &press.target, entered, Vec::new()).await;
                 reviewed.map(|approval| Pressed::Recorded(approval.into()))
             }
-            None if press.action == Action::Revoke => self.revoke(interaction, press, &approval).await,
+            None if press.action == Action::Revoke => {
+                self.revoke(interaction, press, &approval).await.map(|it| Pressed::Recorded(it.into()))
+            }
             None => self.open_form(interaction, press, &approval).await.map(Pressed::Show),
         };
         self.repair_card(interaction, press, approval);
         pressed
     }
 
-    async fn revoke(&self, interaction: &Interaction, press: &Press, approval: &Approval) -> Result<Pressed> {
+    pub(super) async fn revoke(
+        &self,
+        interaction: &Interaction,
+        press: &Press,
+        approval: &Approval,
+    ) -> Result<Approval> {
         if approval.grant.is_none() || press.target.fingerprint != approval.fingerprint {
             return Err(RelayError::NotFound);
         }
         let candidate = self.identify(interaction, std::slice::from_ref(approval)).await;
         let start_by = interaction.arrived + WRITER_WITHIN;
-        let revoked = self.relay.grants.revoke(Locator::Id(approval.id), candidate, start_by).await?;
-        Ok(Pressed::Recorded(revoked.into()))
+        self.relay.grants.revoke(Locator::Id(approval.id), candidate, start_by).await
     }
 
     /// Whoever sees an ended card may read its details. The form is for those who could submit it.
-    async fn open_form(&self, interaction: &Interaction, press: &Press, approval: &Approval) -> Result<Form> {
+    pub(super) async fn open_form(
+        &self,
+        interaction: &Interaction,
+        press: &Press,
+        approval: &Approval,
+    ) -> Result<Form> {
         let context = self.context(interaction, approval);
         if !approval.is_pending() {
             let revision = interaction.in_time(self.relay.requests.revision(approval)).await?;
@@ -108,7 +119,7 @@ impl InteractionHandler {
 
     /// Repairs a card that is unrecorded or out of date, using what the press shows about where it is and how
     /// it looked.
-    fn repair_card(&self, interaction: &Interaction, press: &Press, approval: Approval) {
+    pub(super) fn repair_card(&self, interaction: &Interaction, press: &Press, approval: Approval) {
         let Origin::Card { place, reference } = &press.origin else { return };
         if press.target.fingerprint != approval.fingerprint {
             return;
@@ -127,7 +138,7 @@ impl InteractionHandler {
     }
 }
 
-fn intended_verdict(action: &Action) -> Option<Verdict> {
+pub(super) fn intended_verdict(action: &Action) -> Option<Verdict> {
     match action {
         Action::Approve | Action::Edit => Some(Verdict::Approve),
         Action::Reject | Action::RejectWithNote => Some(Verdict::Reject),
@@ -147,7 +158,7 @@ fn entries_of(press: &Press) -> Entries {
 
 /// Returns the review that the press gives, or `None` if it must open the form. Only a card that shows the
 /// whole request can approve or answer.
-fn decision(interaction: &Interaction, press: &Press, approval: &Approval) -> Option<ReviewInput> {
+pub(super) fn decision(interaction: &Interaction, press: &Press, approval: &Approval) -> Option<ReviewInput> {
     let verdict = intended_verdict(&press.action)?;
     let note = entries_of(press).get(form::NOTE).map(str::to_owned);
     let lacks_note =

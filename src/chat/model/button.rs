@@ -15,7 +15,8 @@ pub struct Button {
     pub label: Untrusted,
     pub target: Target,
     pub style: Style,
-    /// If present, the platform must ask this before it sends the press.
+    /// If present, the platform must ask this before it sends the press. For a button that carries
+    /// [`super::ShortData`], or a reaction, the handler asks.
     pub confirmation: Option<Confirmation>,
 }
 

@@ -5,10 +5,12 @@
 mod button;
 mod input;
 mod line;
+mod short;
 
 pub use self::button::{Action, Button, Confirmation, Style, Target};
 pub use self::input::{Choice, Control, Entries, Input};
 pub use self::line::{Line, Span, Untrusted, json_size, utc};
+pub use self::short::{ShortData, is_reaction, is_same_emoji, reactions};
 
 #[derive(Clone, Debug)]
 pub struct Card {

@@ -108,7 +108,8 @@ impl People {
     /// Returns the addresses of this person's accounts on the other platforms, or `None` if one cannot say.
     async fn addresses_elsewhere(&self, person: &Person, deadline: Instant) -> Option<Vec<String>> {
         let (book, mut lookups) = (self.address_book(), Vec::new());
-        for directory in self.directories.iter().filter(|it| it.info().name != person.platform) {
+        let others = self.directories.iter().filter(|it| it.info().name != person.platform);
+        for directory in others.filter(|it| it.info().has_addresses) {
             for address in person.emails() {
                 let listed = book.accounts_of(address).filter(|id| id.platform == directory.info().name);
                 for query in listed.map(|id| AccountQuery::Id(id.local.clone())) {
@@ -167,6 +168,8 @@ impl People {
             is_listed,
             same_as,
             needs_address: self.directories.len() > 1,
+            has_only_an_id: !is_listed
+                && self.directory(&person.platform).is_ok_and(|it| !it.info().has_addresses),
             ..Candidate::new(person, standing)
         }
     }

@@ -116,7 +116,7 @@ impl People {
         *self.address_book.write() = from.address_book();
     }
 
-    fn address_book(&self) -> Arc<AddressBook> {
+    pub(super) fn address_book(&self) -> Arc<AddressBook> {
         self.address_book.read().clone()
     }
 

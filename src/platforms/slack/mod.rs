@@ -31,7 +31,7 @@ pub use self::settings::Settings;
 use self::web::WebApi;
 use super::PlatformKind;
 use crate::chat::model::Card;
-use crate::chat::{ErrorCounts, Finding, InteractionHandler, Pace, Platform, PlatformInfo};
+use crate::chat::{ErrorCounts, Finding, Forms, InteractionHandler, Pace, Platform, PlatformInfo};
 use crate::failure::Failure;
 
 pub static INFO: PlatformInfo = PlatformInfo {
@@ -42,9 +42,12 @@ pub static INFO: PlatformInfo = PlatformInfo {
     card_size: 9_900,
     // A view may have 250 kB.
     form_size: 245_000,
+    text_limit: None,
+    forms: Forms::Full,
     label_size: 75,
     is_group: names::is_group_id,
     shows_names: true,
+    has_addresses: true,
 };
 
 pub static KIND: PlatformKind = PlatformKind {

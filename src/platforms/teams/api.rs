@@ -100,10 +100,3 @@ impl Api {
         }
     }
 }
-
-/// Each segment is percent-encoded, so that an id or an address cannot lead to another path.
-pub fn join(base: &Url, segments: &[&str]) -> Url {
-    let mut url = base.clone();
-    url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().extend(segments);
-    url
-}

@@ -7,10 +7,11 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::api::{Api, join};
+use super::api::Api;
 use super::error::{Error, found};
 use super::login::Credentials;
 use super::names::Reference;
+use crate::platforms::http::join;
 
 pub struct Connector {
     pub api: Api,

@@ -7,10 +7,11 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use url::Url;
 
-use super::api::{Api, join};
+use super::api::Api;
 use super::error::{Error, found};
 use crate::chat::Group;
 use crate::failure::{Failure, Retry};
+use crate::platforms::http::join;
 
 const USER_FIELDS: &str = "id,displayName,mail,userPrincipalName,userType,accountEnabled";
 /// A page holds 999 members.

@@ -8,9 +8,9 @@ use serde::Deserialize;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
-use super::api::join;
 use super::error::{Cause, Error, Service, fetch};
 use crate::platforms::http::CALL_TIMEOUT;
+use crate::platforms::http::join;
 
 const RENEW_BEFORE: Duration = Duration::from_secs(5 * 60);
 

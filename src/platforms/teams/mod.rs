@@ -29,7 +29,7 @@ use self::graph::Graph;
 use self::names::Reference;
 use super::PlatformKind;
 use crate::chat::model::Card;
-use crate::chat::{ErrorCounts, Finding, InteractionHandler, Pace, Platform, PlatformInfo};
+use crate::chat::{ErrorCounts, Finding, Forms, InteractionHandler, Pace, Platform, PlatformInfo};
 use crate::failure::Failure;
 
 /// Teams takes about 40,000 characters of JSON. These sizes leave room for the longer JSON of an Adaptive Card.
@@ -38,9 +38,12 @@ static INFO: PlatformInfo = PlatformInfo {
     title: "Teams",
     card_size: 16_000,
     form_size: 28_000,
+    text_limit: None,
+    forms: Forms::Full,
     label_size: 75,
     is_group: |id| names::group_id(id).is_some(),
     shows_names: false,
+    has_addresses: true,
 };
 
 pub static KIND: PlatformKind = PlatformKind {

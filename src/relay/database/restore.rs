@@ -55,6 +55,8 @@ async fn restore_some(batch: &mut Batch) -> store::Result<Option<Restored>> {
             // Every grant ends, since any of them may have been revoked or used up after the backup.
             grants::end_where(batch, EndCause::Restored, |_| true).await?;
             end_all_for_restore(batch).await?;
+            // From the backup's position, what people have done since would be read a second time.
+            batch.forget_listeners().await?;
             0
         }
     };

@@ -19,7 +19,7 @@ use super::{RelayError, Result};
 use crate::approval::{Approval, Candidate, Command, Person, Refusal, ReviewAttempt, Verdict, Via};
 use crate::history::Event;
 use crate::principal::Principal;
-use crate::store::{Locator, Store};
+use crate::store::{self, Batch, Locator, Store, WriteOptions};
 
 /// How many of a token's reviews of requests that it may not read are recorded.
 const INELIGIBLE_ATTEMPTS_PER_MINUTE: u32 = 10;
@@ -45,6 +45,24 @@ impl Reviews {
         start_by: Option<Instant>,
     ) -> Result<Approval> {
         self.count(Call::new(Locator::Id(id), Command::Review(attempt.into())), start_by).await
+    }
+
+    /// Works like [`Self::review`], and records the chat platform's `update` as handled in the same commit.
+    /// Returns `None`, and does nothing, if it had been already.
+    pub async fn review_once(
+        &self,
+        update: String,
+        id: Uuid,
+        attempt: ReviewAttempt,
+        start_by: Instant,
+    ) -> Result<Option<Approval>> {
+        let options = WriteOptions { start_by: Some(start_by), ..WriteOptions::default() };
+        let input = (update, Call::new(Locator::Id(id), Command::Review(attempt.into())));
+        let written = self
+            .store
+            .write_with(options, input, |batch, (update, call)| Box::pin(run_once(batch, update, call)));
+        let result = written.await.unwrap_or_else(|error| Some(Err(error.into())));
+        result.inspect(|result| self.metrics.count_review(result)).transpose()
     }
 
     /// Works like [`Self::review`], for the holder of a reviewer's token.
@@ -125,4 +143,15 @@ impl Reviews {
             .write(refusal, |batch, refusal| Box::pin(batch.append_refusal(refusal.clone())))
             .await?)
     }
+}
+
+async fn run_once(batch: &mut Batch, update: &str, call: &Call) -> store::Result<Option<Result<Approval>>> {
+    if !batch.mark_handled(update).await? {
+        return Ok(None);
+    }
+    let result = call.run_in(batch).await?;
+    if let Ok(approval) = &result {
+        batch.mark_counted(update, approval.number).await?;
+    }
+    Ok(Some(result))
 }

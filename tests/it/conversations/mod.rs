@@ -6,6 +6,7 @@ mod across;
 mod slack;
 mod suite;
 mod teams;
+mod without_forms;
 
 use harness::TestRelay;
 use serde_json::{Value, json};
@@ -15,6 +16,7 @@ use serde_json::{Value, json};
 pub struct Seen {
     /// `approvals` or `finance` for a channel, or the handle of the person who got it.
     pub place: String,
+    /// The address of each link is part of the text.
     pub text: String,
     pub buttons: Vec<String>,
 }
@@ -22,6 +24,10 @@ pub struct Seen {
 /// What the suite needs of a platform and its stand-in.
 pub trait Chat: Sized {
     const NAME: &str;
+    /// Without forms, the suite checks replies and the way to the console in their place.
+    const HAS_FORMS: bool = true;
+    /// Whether a form can hold a burst, a long request or a hundred options. If not, those lead to the console.
+    const HAS_LARGE_FORMS: bool = Self::HAS_FORMS;
 
     /// A relay with only this platform. By default, cards go to `approvals`, for `lead` and `oncall`.
     async fn start(settings: &str) -> Self;
@@ -55,13 +61,22 @@ pub trait Chat: Sized {
     async fn refusal(&self, id: &str, button: &str, who: &str) -> String;
 
     /// Presses a button that opens the form, and submits `entries`. Returns what the person is shown then.
-    async fn fill_in(&self, id: &str, button: &str, who: &str, entries: Value) -> String;
+    async fn fill_in(&self, _id: &str, _button: &str, _who: &str, _entries: Value) -> String {
+        panic!("{} has no forms", Self::NAME)
+    }
+
+    /// Replies to the request's first card, and returns what the person is told if `is_refused`.
+    async fn reply(&self, _id: &str, _who: &str, _text: &str, _is_refused: bool) -> String {
+        panic!("{} takes no replies", Self::NAME)
+    }
 
     /// Writes to the app in private, and returns its answer.
     async fn command(&self, who: &str, text: &str) -> String;
 
     /// Presses `review_all`, and ticks every request on every page but `spared`. Returns the number of pages.
-    async fn approve_all_but(&self, id: &str, who: &str, spared: &str) -> usize;
+    async fn approve_all_but(&self, _id: &str, _who: &str, _spared: &str) -> usize {
+        panic!("{} has no form for a burst", Self::NAME)
+    }
 
     async fn read(&self, id: &str) -> Value {
         self.relay().agent.read(id).await

@@ -3,7 +3,7 @@
 use harness::refund_of;
 use serde_json::{Value, json};
 
-use super::Chat;
+use super::{Chat, without_forms};
 use crate::teams::assert_says;
 
 macro_rules! on_every_platform {
@@ -42,11 +42,16 @@ on_every_platform! {
     a_burst_shares_a_card_and_is_decided_page_by_page,
 }
 
+/// Those of a card's buttons that the platform has. Without forms, only the first two are left.
+fn offered<'a, C: Chat>(buttons: &[&'a str]) -> Vec<&'a str> {
+    buttons[..if C::HAS_FORMS { buttons.len() } else { 2 }].to_vec()
+}
+
 async fn an_approval_reaches_the_agent_and_closes_the_card<C: Chat>() {
     let chat = C::start("").await;
     let id = chat.relay().ask(refund_of(4900)).await;
     let card = chat.card_where(&id, |_| true).await;
-    assert_eq!(card.buttons, ["approve", "reject", "review"]);
+    assert_eq!(card.buttons, offered::<C>(&["approve", "reject", "review"]));
     for words in ["Refund order A17", "issue_refund", "4900", "billing-bot"] {
         assert_says(&card.text, words);
     }
@@ -63,6 +68,9 @@ async fn an_approval_reaches_the_agent_and_closes_the_card<C: Chat>() {
 }
 
 async fn a_rejection_that_needs_a_note_is_made_in_the_form<C: Chat>() {
+    if !C::HAS_FORMS {
+        return without_forms::a_note_is_a_reply::<C>().await;
+    }
     let chat = C::start("default.require_note = 'reject'").await;
     let id = chat.relay().ask(refund_of(4900)).await;
     assert_says(&chat.fill_in(&id, "reject", "lead", json!({})).await, "needs a note");
@@ -100,7 +108,7 @@ async fn a_deputy_signs_once_for_a_reviewer_who_is_away<C: Chat>() {
 async fn a_stranger_and_a_latecomer_change_nothing<C: Chat>() {
     let chat = C::start("").await;
     let id = chat.relay().ask(refund_of(4900)).await;
-    for button in ["approve", "reject", "review"] {
+    for button in offered::<C>(&["approve", "reject", "review"]) {
         assert_says(&chat.refusal(&id, button, "bystander").await, "not a reviewer");
     }
     chat.press(&id, "reject", "oncall").await;
@@ -153,6 +161,9 @@ async fn the_owner_and_the_requester_can_only_reject<C: Chat>() {
 }
 
 async fn a_long_request_is_approved_only_in_the_form<C: Chat>() {
+    if !C::HAS_LARGE_FORMS {
+        return without_forms::a_long_request_is_approved_only_in_the_console::<C>().await;
+    }
     let chat = C::start("").await;
     let description = format!("{}The last line.", "A line of the letter.\n".repeat(150));
     let id = chat.relay().ask(json!({"title": "Send the letter", "description": description})).await;
@@ -165,6 +176,9 @@ async fn a_long_request_is_approved_only_in_the_form<C: Chat>() {
 }
 
 async fn a_confirmed_approval_needs_its_tick<C: Chat>() {
+    if !C::HAS_FORMS {
+        return without_forms::a_confirmation_is_typed::<C>().await;
+    }
     let chat = C::start("default.confirm = true").await;
     let id = chat.relay().ask(refund_of(4900)).await;
     assert_says(
@@ -177,6 +191,9 @@ async fn a_confirmed_approval_needs_its_tick<C: Chat>() {
 }
 
 async fn every_kind_of_question_is_answered<C: Chat>() {
+    if !C::HAS_FORMS {
+        return without_forms::an_answer_is_a_reply::<C>().await;
+    }
     let chat = C::start("").await;
     let options = |count| {
         (0..count).map(|n| json!({"id": format!("o{n}"), "label": format!("Option {n}")})).collect::<Value>()
@@ -201,7 +218,12 @@ async fn every_kind_of_question_is_answered<C: Chat>() {
         (json!({"type": "boolean"}), json!({"answer": false}), "false"),
         (json!({"type": "form", "fields": fields}), json!({"answer:boxes": "3"}), r#"{"boxes":3}"#),
     ] {
+        let is_large = question["options"].as_array().is_some_and(|options| options.len() > 25);
         let id = ask(question).await;
+        if is_large && !C::HAS_LARGE_FORMS {
+            assert_says(&chat.card_where(&id, |_| true).await.text, "console");
+            continue;
+        }
         chat.fill_in(&id, "review", "lead", entries).await;
         let ended = chat.relay().agent.get(&format!("/v1/approvals/{id}")).await;
         assert_says(&ended.text, &format!(r#""answer":{answer},"#));
@@ -253,6 +275,9 @@ async fn direct_messages_go_to_each_reviewer_and_all_close<C: Chat>() {
 }
 
 async fn a_draft_is_corrected_and_then_approved<C: Chat>() {
+    if !C::HAS_FORMS {
+        return without_forms::an_edit_is_made_in_the_console::<C>().await;
+    }
     let chat =
         C::start("[[rules]]\nname = 'rude'\nwhen = 'arguments.body == \"Go away\"'\ndecide = 'reject'").await;
     let draft = json!({"tool": "reply", "arguments": {"body": "It is late"}, "editable": ["arguments.body"]});
@@ -276,9 +301,16 @@ async fn a_draft_is_corrected_and_then_approved<C: Chat>() {
 async fn a_grant_is_given_in_the_form_counted_on_the_card_and_revoked_there<C: Chat>() {
     let chat = C::start("default.grant = { max = '1h', uses = 5, same = ['arguments.order'] }").await;
     let (first, waiting) = (chat.relay().ask(refund_of(1)).await, chat.relay().ask(refund_of(2)).await);
-    assert_eq!(chat.card_where(&first, |_| true).await.buttons, ["approve", "reject", "review", "allow"]);
+    assert_eq!(
+        chat.card_where(&first, |_| true).await.buttons,
+        offered::<C>(&["approve", "reject", "review", "allow"])
+    );
     chat.card_where(&waiting, |_| true).await;
-    chat.fill_in(&first, "allow", "lead", json!({"verdict": "approve", "grant": "30m"})).await;
+    if C::HAS_FORMS {
+        chat.fill_in(&first, "allow", "lead", json!({"verdict": "approve", "grant": "30m"})).await;
+    } else {
+        without_forms::give_a_grant(&chat, &first).await;
+    }
 
     let later = chat.relay().ask(refund_of(3)).await;
     for id in [&waiting, &later] {
@@ -309,6 +341,9 @@ async fn a_card_says_which_budget_is_spent<C: Chat>() {
 }
 
 async fn a_burst_shares_a_card_and_is_decided_page_by_page<C: Chat>() {
+    if !C::HAS_LARGE_FORMS {
+        return without_forms::a_burst_is_decided_in_the_console::<C>().await;
+    }
     let chat = C::start("default.group = true").await;
     let mut ids = Vec::new();
     for number in 0..50 {

@@ -15,6 +15,8 @@ const NOT_HISTORY: [&str; 4] = ["burst_members", "lanes", "outbox", "waiting_cal
 const ERASURE_QUEUE: &str = "copied_notes";
 /// `verify` mends this table instead of failing, which `console::figures` tests.
 const CONSOLE_TOTALS: &str = "tallies";
+/// How far each chat platform's updates have been read. They decide nothing either.
+const UPDATES: [&str; 2] = ["handled_updates", "listeners"];
 
 const ALLOWANCES: &str = r#"
 [[rules]]
@@ -142,7 +144,9 @@ async fn every_change_to_every_table_of_the_history_is_caught() {
     let (mut connection, mut random) = (relay.database.connect().await, StdRng::seed_from_u64(6));
 
     let is_history = |name: &&String| {
-        !NOT_HISTORY.contains(&name.as_str()) && ![ERASURE_QUEUE, CONSOLE_TOTALS].contains(&name.as_str())
+        !NOT_HISTORY.contains(&name.as_str())
+            && ![ERASURE_QUEUE, CONSOLE_TOTALS].contains(&name.as_str())
+            && !UPDATES.contains(&name.as_str())
     };
     for name in tables(&relay).await.iter().filter(is_history) {
         // Each verification has left its result in the head.
