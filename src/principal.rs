@@ -38,6 +38,32 @@ pub struct Principal {
     /// The browsers that are signed in to the console, newest first.
     #[serde(skip_serializing_if = "is_default")]
     pub sessions: Vec<Session>,
+    /// This is set for someone who uses single sign-on, and so has no token.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sso: Option<SsoAccount>,
+}
+
+/// What the OpenID provider said of a person when they last signed in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SsoAccount {
+    pub issuer: String,
+    pub subject: String,
+    /// The verified address, in lower case.
+    pub address: String,
+    /// Those of their groups that `sso.auditors` named.
+    pub groups: Vec<String>,
+}
+
+impl SsoAccount {
+    pub fn is(&self, other: &Self) -> bool {
+        self.issuer == other.issuer && self.subject == other.subject
+    }
+
+    /// No token's name can hold a colon, so none can take this one.
+    pub fn record_name(&self) -> String {
+        format!("sso:{}", self.address)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -77,7 +103,7 @@ pub struct Secret {
 pub struct Session {
     /// The digest of the random key in the browser's cookie.
     pub digest: String,
-    /// The digest of the token that signed in. The session ends with it.
+    /// The digest of the token that signed in. The session ends with it. This is empty for single sign-on.
     pub token: String,
     pub expires_at: Timestamp,
 }
@@ -119,6 +145,17 @@ impl Principal {
     pub fn accepts(&self, token_digest: &str, now: Timestamp) -> bool {
         self.revoked_at.is_none()
             && self.tokens.iter().any(|token| token.stored == token_digest && token.is_live(now))
+    }
+
+    pub fn live_sessions(&self, now: Timestamp) -> impl Iterator<Item = &Session> {
+        let is_vouched_for = move |session: &Session| self.sso.is_some() || self.accepts(&session.token, now);
+        self.sessions.iter().filter(move |session| now < session.expires_at && is_vouched_for(session))
+    }
+
+    /// Returns whether it has a token that works, or a session from single sign-on.
+    pub fn is_active(&self, now: Timestamp) -> bool {
+        self.tokens.iter().any(|token| self.accepts(&token.stored, now))
+            || self.live_sessions(now).next().is_some()
     }
 
     /// Adds the tokens that a change replaced to `former_tokens`. `earlier` is this record before the change.

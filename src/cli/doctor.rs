@@ -5,16 +5,17 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::{output, with_relay};
-use crate::approval::Status;
+use super::{away, output, with_relay};
+use crate::approval::{Match, Status};
 use crate::chat::{Chat, Finding, Health};
 use crate::platforms::RunMode;
-use crate::principal::Principal;
+use crate::principal::{Principal, Role};
 use crate::relay::Relay;
 use crate::server;
 use crate::settings::Settings;
 use crate::store::{Filter, IfMissing, NoDatabase};
 use crate::text::visible_line;
+use crate::time::Timestamp;
 
 /// Prints each finding as it is made, since a chat platform can be slow.
 #[derive(Default)]
@@ -53,6 +54,11 @@ async fn examine(settings: &Settings, report: &mut Report) -> Result<()> {
     {
         report.add(Finding::new(Health::Good, "tls", "the certificate and its key belong together"))?;
     }
+    if let Some(provider) = report.unless_fault("sso", settings.connect_sso())?.flatten()
+        && let Some(found) = report.unless_fault("sso", provider.check_up().await)?
+    {
+        report.add(Finding::new(Health::Good, "sso", found))?;
+    }
     let (finding, stored) = check_database(settings).await;
     report.add(finding)?;
 
@@ -79,6 +85,7 @@ async fn examine(settings: &Settings, report: &mut Report) -> Result<()> {
         findings.extend(chat.check_agents(policy, &stored.tokens, &findings).await);
     }
     findings.extend(stored.blocked);
+    findings.extend(tokens_of_leavers(&chat, &stored.tokens).await);
     findings.into_iter().try_for_each(|finding| report.add(finding))
 }
 
@@ -124,6 +131,34 @@ async fn blocked_requests(relay: &Relay) -> Result<Vec<Finding>> {
         Finding::new(Health::Warning, format!("rule \"{rule}\""), text)
     };
     Ok(by_rule.into_iter().map(warn).collect())
+}
+
+/// One warning for each working token whose person has left, and one for all who could not be looked up.
+async fn tokens_of_leavers(chat: &Chat, tokens: &[Principal]) -> Vec<Finding> {
+    let active = tokens.iter().filter(|token| token.is_active(Timestamp::now()));
+    let leavers = chat.people.leavers_among(active.clone()).await;
+    let warn = |token: &Principal| {
+        let name = &token.name;
+        let remedy = match token.role {
+            Role::Agent | Role::Provisioner => format!("signoff token set {name} --person WHO"),
+            _ => format!("signoff token revoke {name}"),
+        };
+        let text = format!(
+            "{} has left, since their chat account is deactivated or gone: run `{remedy}`",
+            away::name(token.person()?)
+        );
+        Some(Finding::new(Health::Warning, format!("token {name}"), text))
+    };
+    let with = |answer: Match| -> Vec<&Principal> {
+        active.clone().filter(|token| leavers.has_left(token) == answer).collect()
+    };
+    let mut findings: Vec<Finding> = with(Match::Yes).into_iter().filter_map(warn).collect();
+    let unchecked = with(Match::Unknown).len();
+    if unchecked > 0 {
+        let text = format!("tokens whose person could not be looked up, and may have left: {unchecked}");
+        findings.push(Finding::new(Health::Warning, "tokens", text));
+    }
+    findings
 }
 
 impl Report {

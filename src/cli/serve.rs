@@ -15,6 +15,7 @@ pub async fn run(config: Option<&Path>) -> Result<()> {
     // Everything that can be wrong is found before a database is made.
     let settings = Settings::load(config)?;
     settings.check_platforms()?;
+    settings.connect_sso()?;
     let policy = settings.policy_to_serve()?;
     let server = Server::bind(settings.listen, settings.tls.as_ref(), settings.limits.connections).await?;
     with_backend(&settings, IfMissing::Create, async |backend| {
@@ -23,8 +24,7 @@ pub async fn run(config: Option<&Path>) -> Result<()> {
         let root_redirect = console::root_redirect(settings.public_url.as_ref());
         let service = Service::start(&settings, policy, backend, server, root_redirect, Vec::new()).await?;
         tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "listening");
-        // The file that was read at the start must still be there: without it, its rules would lapse.
-        service.run(|| Settings::load(settings.path.as_deref())?.policy_to_serve()).await
+        service.run(|| settings.reload()).await
     })
     .await
 }

@@ -103,7 +103,8 @@ impl Service {
             stop.clone(),
         ));
         let app = App { relay: relay.clone(), chat: chat.clone(), public_url };
-        let mut routes = api::router(app.clone()).merge(console::routes(app, shortcuts)).merge(beside);
+        let console = console::routes(app.clone(), shortcuts, settings.connect_sso()?);
+        let mut routes = api::router(app).merge(console).merge(beside);
         for platform in chat.platforms() {
             routes = routes.merge(platform.clone().routes(service.handler.clone()));
             tasks.spawn(platform.clone().listen(service.handler.clone(), stop.clone()));

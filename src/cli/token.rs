@@ -6,10 +6,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use super::{away, first_run, output, with_existing, with_relay};
-use crate::approval::{Person, Selector, Standing, keyword};
+use crate::approval::{Match, Person, Selector, Standing, keyword};
+use crate::chat::people::Leavers;
 use crate::platforms::RunMode;
 use crate::principal::{Principal, Profile, Role};
-use crate::relay::{Issued, NewToken, Rotation};
+use crate::relay::{Issued, NewToken, Relay, Rotation};
 use crate::settings::Settings;
 use crate::store::IfMissing;
 use crate::time::{Span, Timestamp};
@@ -18,7 +19,7 @@ use crate::time::{Span, Timestamp};
 pub enum Command {
     /// Make a token, and print it once
     Create(Create),
-    /// List every token's name, role and state
+    /// List every token's name, role and state, and whether its person has left
     List {
         /// Print JSON
         #[arg(long)]
@@ -80,9 +81,7 @@ pub struct Rotate {
 pub async fn run(config: Option<&Path>, command: Command) -> Result<()> {
     match command {
         Command::Create(args) => create(&Settings::load(config)?, args).await,
-        Command::List { json } => {
-            with_existing(config, async |relay| list(&relay.tokens.list().await?, relay.now(), json)).await
-        }
+        Command::List { json } => list(&Settings::load(config)?, json).await,
         Command::Rotate(Rotate { name, keep_old, webhook_secret, expires, json }) => {
             let keep_old = keep_old.unwrap_or_default();
             let rotation = Rotation { name, keep_old, lifetime: expires, webhook_secret };
@@ -92,6 +91,11 @@ pub async fn run(config: Option<&Path>, command: Command) -> Result<()> {
         Command::Revoke { name } => {
             let cancelled =
                 with_existing(config, async |relay| relay.tokens.revoke_named(&name).await).await?;
+            if name.contains(':') {
+                return Ok(output::line(format_args!(
+                    "Ended the sessions and grants of {name}. They can sign in again, unless the provider stops them."
+                ))?);
+            }
             Ok(output::line(format_args!("Revoked {name}. Pending requests cancelled: {cancelled}."))?)
         }
     }
@@ -177,21 +181,39 @@ struct Listed<'a> {
     created_at: Timestamp,
     expires_at: Option<Timestamp>,
     revoked_at: Option<Timestamp>,
+    /// This is null if the token has no person or no longer works, or if the chat platform did not say.
+    person_left: Option<bool>,
 }
 
-fn list(principals: &[Principal], now: Timestamp, json: bool) -> Result<()> {
+async fn list(settings: &Settings, json: bool) -> Result<()> {
+    let read = async |relay: &Relay| Ok((relay.tokens.list().await?, relay.now()));
+    let (mut principals, now) = with_relay(settings, IfMissing::Fail, read).await?;
+    // Someone who uses single sign-on is listed only while they are signed in.
+    principals.retain(|principal| principal.sso.is_none() || principal.is_active(now));
+    let is_checked = |principal: &&Principal| principal.is_active(now) && principal.profile.is_some();
+    // The list needs no chat credentials. Without them, it marks people as not checked.
+    let leavers = match settings.connect(RunMode::Command) {
+        Ok(chat) => chat.people.leavers_among(principals.iter().filter(is_checked)).await,
+        Err(_) => Leavers::default(),
+    };
     let listed = principals.iter().map(|principal| Listed {
         name: &principal.name,
         role: principal.role,
         state: match principal.revoked_at {
             Some(_) => "revoked",
-            None if principal.tokens.iter().any(|token| token.is_live(now)) => "active",
+            None if principal.is_active(now) => "active",
             None => "expired",
         },
         person: principal.person(),
         created_at: principal.created_at,
-        expires_at: principal.tokens.first().and_then(|token| token.expires_at),
+        expires_at: match principal.tokens.first() {
+            Some(token) => token.expires_at,
+            None => principal.sessions.first().map(|session| session.expires_at),
+        },
         revoked_at: principal.revoked_at,
+        person_left: Some(leavers.has_left(principal))
+            .filter(|answer| is_checked(&principal) && *answer != Match::Unknown)
+            .map(|answer| answer == Match::Yes),
     });
     if json {
         return Ok(output::json(&listed.collect::<Vec<_>>())?);
@@ -199,8 +221,21 @@ fn list(principals: &[Principal], now: Timestamp, json: bool) -> Result<()> {
     let rows = listed.map(|token| {
         let person = token.person.map_or("", |person| person.email.as_deref().unwrap_or(&person.id));
         let expires = token.expires_at.map(|at| at.to_string()).unwrap_or_default();
+        let note = match token.person_left {
+            Some(true) => "person has left",
+            None if token.state == "active" && token.person.is_some() => "person not checked",
+            _ => "",
+        };
         let (name, state) = (token.name.to_owned(), token.state.to_owned());
-        [name, keyword(&token.role), state, person.to_owned(), token.created_at.to_string(), expires]
+        [
+            name,
+            keyword(&token.role),
+            state,
+            person.to_owned(),
+            token.created_at.to_string(),
+            expires,
+            note.to_owned(),
+        ]
     });
-    Ok(output::table(["NAME", "ROLE", "STATE", "PERSON", "CREATED", "EXPIRES"], rows)?)
+    Ok(output::table(["NAME", "ROLE", "STATE", "PERSON", "CREATED", "EXPIRES", "NOTE"], rows)?)
 }

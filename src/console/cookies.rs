@@ -73,6 +73,11 @@ pub fn csrf_token(cookie: &str) -> String {
     sha256(&["signoff-form-v1", cookie]).replace("sha256:", "")
 }
 
+/// Returns whether the browser itself says that one of this site's pages made the call.
+pub fn is_same_origin(headers: &HeaderMap) -> bool {
+    headers.get("sec-fetch-site").is_some_and(|site| site == "same-origin")
+}
+
 pub fn check_form(cookie: &str, form: &Params, headers: &HeaderMap) -> Result<(), Page> {
     let is_from_here =
         headers.get("sec-fetch-site").is_none_or(|site| site == "same-origin" || site == "none");

@@ -9,6 +9,7 @@ use maud::{DOCTYPE, Markup, html};
 
 use super::Console;
 use super::middleware::PageContext;
+use super::session::roles;
 use super::widgets::{line, sentence};
 use crate::api::ApiError;
 use crate::approval::{Refusal, keyword, sha256};
@@ -57,6 +58,11 @@ impl Page {
 
     pub fn with_status(self, status: StatusCode) -> Self {
         Self { status, ..self }
+    }
+
+    /// Puts a notice at the top of the page.
+    pub fn below(self, notice: Markup) -> Self {
+        Self { body: html! { (notice) (self.body) }, ..self }
     }
 
     pub fn refreshing(self, refresh: Option<(u32, String)>) -> Self {
@@ -170,16 +176,18 @@ pub fn document(
 
 fn navigation(context: &PageContext, page: &Page) -> Markup {
     let reader = &context.reader;
+    let name = reader.sso.as_ref().map_or(&reader.name, |account| &account.address);
     let tabs = if context.is_auditor() { AUDITOR_TABS } else { REVIEWER_TABS };
     html! {
         nav aria-label="Console" {
             @for (path, label) in tabs {
                 a href=(context.link(path)) aria-current=[(page.tab == Some(path)).then_some("page")] { (label) }
             }
+            (roles::switch_link(context, ""))
         }
         form.account method="post" action=(context.link("/sign-out")) {
             span {
-                strong { (line(reader.person().map_or(&reader.name, |person| person.display_name()))) }
+                strong { (line(reader.person().map_or(name.as_str(), |person| person.display_name()))) }
                 small { (keyword(&reader.role)) }
             }
             (context.csrf_input())

@@ -14,6 +14,8 @@ use maud::{Markup, html};
 use super::cookies::{self, CSRF_FIELD, CookieJar, SESSION};
 use super::pages::integrity;
 use super::params::{Params, query};
+use super::session::resume::{self, TypedForm};
+use super::session::roles::{self, Reader};
 use super::{Console, Page, ROOT, layout, zone};
 use crate::principal::{Principal, Role};
 use crate::relay::Relay;
@@ -34,6 +36,8 @@ const HEADERS: [(HeaderName, &str); 5] = [
 pub struct PageContext {
     pub console: Arc<Console>,
     pub reader: Principal,
+    /// The role that the reader could switch to.
+    pub other_role: Option<Role>,
     pub session: String,
     /// The form of a POST, or else the query.
     pub params: Params,
@@ -57,7 +61,7 @@ impl PageContext {
     }
 
     pub fn require_auditor(&self) -> Result<(), Page> {
-        let refusal = "This page is for auditors, and you signed in with a reviewer's token.";
+        let refusal = "This page is for auditors, and you are signed in as a reviewer.";
         if self.is_auditor() { Ok(()) } else { Err(Page::problem(StatusCode::FORBIDDEN, refusal)) }
     }
 
@@ -73,9 +77,24 @@ pub async fn require_session(
     next: Next,
 ) -> Result<Response, Page> {
     let (mut parts, body) = request.into_parts();
-    let session = CookieJar::of(&console, &parts.headers).get(SESSION).unwrap_or_default().to_owned();
+    let jar = CookieJar::of(&console, &parts.headers);
+    let session = jar.get(SESSION).unwrap_or_default().to_owned();
     let is_post = parts.method == Method::POST;
-    let Some(reader) = console.app.relay.tokens.session_holder(&session).await? else {
+    let path = parts.uri.path().strip_prefix(ROOT).unwrap_or_default();
+    let is_typed = is_post && TypedForm::at(path).is_some();
+    let reader = Reader::of(&console, &session, is_typed || roles::has_chosen_to_review(&jar)).await?;
+    let mut params = match (is_post, reader.is_some() || is_typed) {
+        (_, false) => Params::default(),
+        (true, true) => Params::of_form(body).await?,
+        (false, true) => Params::of_query(&parts.uri)?,
+    };
+    let checked = if is_post { cookies::check_form(&session, &params, &parts.headers) } else { Ok(()) };
+    // A form is given back only if it is known to be ours, since another site must not fill one in.
+    let is_ours = (checked.is_ok() && !session.is_empty()) || cookies::is_same_origin(&parts.headers);
+    if is_typed && is_ours && (reader.is_none() || checked.is_err()) {
+        return resume::give_back(&console, &parts.headers, &session, path, params).await;
+    }
+    let Some(Reader { principal: reader, other_role }) = reader else {
         let wanted = parts.uri.path_and_query().and_then(|path| path.as_str().strip_prefix(ROOT));
         let wanted =
             wanted.filter(|path| !matches!(*path, "" | "/" | "/sign-out")).map(|path| ("next", path));
@@ -84,12 +103,10 @@ pub async fn require_session(
         let sign_in = format!("/sign-in{}", query(wanted.into_iter().chain(why)));
         return Ok(Redirect::to(&console.link(&sign_in)).into_response());
     };
-    let mut params = if is_post { Params::of_form(body).await? } else { Params::of_query(&parts.uri)? };
-    if is_post {
-        cookies::check_form(&session, &params, &parts.headers)?;
-    }
-    let (zone, zone_cookie) = zone::choose(&CookieJar::of(&console, &parts.headers), &mut params, is_post);
-    let context = Arc::new(PageContext { console, reader, session, params, is_form: is_post, zone });
+    checked?;
+    let (zone, zone_cookie) = zone::choose(&jar, &mut params, is_post);
+    let context =
+        Arc::new(PageContext { console, reader, other_role, session, params, is_form: is_post, zone });
     parts.extensions.insert(context.clone());
     let mut response = next.run(Request::from_parts(parts, Body::empty())).await;
     for (name, value) in &zone_cookie {

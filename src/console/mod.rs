@@ -8,6 +8,7 @@ mod pages;
 mod params;
 mod period;
 mod request;
+mod session;
 mod widgets;
 mod zone;
 
@@ -19,8 +20,10 @@ use axum::middleware::from_fn_with_state;
 use axum::routing::{any, get, post};
 
 use self::layout::Page;
-use self::pages::{absences, downloads, grants, history, integrity, reviewers, sign_in};
+use self::pages::{absences, downloads, grants, history, integrity, reviewers};
+use self::session::{resume, roles, sign_in, sso};
 use crate::api::App;
+use crate::sso::Provider;
 
 const ROOT: &str = "/console";
 
@@ -35,6 +38,7 @@ struct Console {
     /// [`ROOT`] as browsers see it: behind the path of `public_url`, which a proxy takes off.
     base: String,
     shortcuts: Vec<Shortcut>,
+    sso: Option<Provider>,
     verifier: integrity::Verifier,
 }
 
@@ -62,9 +66,9 @@ pub fn root_redirect(public_url: Option<&url::Url>) -> Router {
     Router::new().route("/", get(async move || redirect))
 }
 
-pub fn routes(app: App, shortcuts: Vec<Shortcut>) -> Router {
+pub fn routes(app: App, shortcuts: Vec<Shortcut>, sso: Option<Provider>) -> Router {
     let base = base_path(app.public_url.as_ref());
-    let console = Arc::new(Console { app, base, shortcuts, verifier: integrity::Verifier::default() });
+    let console = Arc::new(Console { app, base, shortcuts, sso, verifier: integrity::Verifier::default() });
     let asset = |media_type: &'static str, text: &'static str| {
         // Browsers may cache these for a day. The stylesheet's URL holds its digest, so a new one loads at once.
         let headers = [(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, "max-age=86400")];
@@ -86,11 +90,16 @@ pub fn routes(app: App, shortcuts: Vec<Shortcut>) -> Router {
         .route("/console/absences", get(absences::show).post(absences::change))
         .route("/console/downloads", get(downloads::show).post(downloads::send))
         .route("/console/integrity", get(integrity::show).post(integrity::start))
+        .route("/console/role", get(roles::switch))
+        .route("/console/signed-in", get(resume::signed_in))
         .route("/console/sign-out", post(sign_in::leave))
         .route("/console/{*rest}", any(no_page))
         .method_not_allowed_fallback(wrong_method)
         .route_layer(from_fn_with_state(console.clone(), middleware::require_session))
         .route("/console/sign-in", get(sign_in::show).post(sign_in::enter))
+        .route("/console/resume", get(sign_in::show).post(resume::carry_on))
+        .route("/console/sso", get(sso::start))
+        .route("/console/sso/callback", get(sso::callback))
         .route_layer(from_fn_with_state(console.clone(), middleware::render_page))
         .route("/console/style.css", asset("text/css; charset=utf-8", layout::STYLE))
         .route("/console/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))

@@ -276,6 +276,7 @@ impl Event {
             token: Some(principal.name.clone()),
             role: Some(principal.role),
             person: principal.person().cloned(),
+            detail: principal.sso.as_ref().map(|account| Json::of(&json!({"sso": account}))),
             record: Some(RecordVersion { version: principal.version, digest: principal.digest() }),
             ..Self::new(kind)
         }

@@ -1,6 +1,6 @@
 //! The chat platforms. Each folder holds one platform's protocol, and [`ALL`] lists them.
 
-mod http;
+pub mod http;
 pub mod slack;
 mod teams;
 

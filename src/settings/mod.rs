@@ -22,6 +22,7 @@ use crate::config::{Environment, File, FileWatcher};
 use crate::platforms::{self, RunMode, Setup};
 use crate::relay::Limits;
 use crate::server::tls::Tls;
+use crate::sso;
 use crate::store::Location;
 use crate::time::Span;
 use crate::webhook::AllowList;
@@ -45,6 +46,7 @@ pub struct Settings {
     pub webhook_allow: AllowList,
     pub retention: Option<Span>,
     pub tls: Option<Tls>,
+    pub sso: Option<sso::Settings>,
     pub single_use_actions: bool,
     watch_config: bool,
     default_rule: RuleSpec,
@@ -66,6 +68,7 @@ impl Settings {
     /// `channel` and `reviewers` fill in what `[default]` leaves out.
     pub fn for_sandbox(config: Option<&Path>, channel: &str, reviewers: &[&str]) -> Result<Self> {
         let mut settings = Self::read(open_file(config)?, &Environment::default())?;
+        settings.sso = None;
         let default = &mut settings.default_rule;
         if !default.has_channel() {
             default.set_channel(Places(vec![Place::parse(channel)]));
@@ -125,6 +128,7 @@ impl Settings {
             webhook_allow: allow.into_iter().collect(),
             retention: file.value("retention.content", &written.retention.content, values::retention)?,
             tls: tls.map(|(cert, key)| Tls { cert, key }),
+            sso: written.sso.map(|table| sso::Settings::read(&table, &file, env)).transpose()?,
             single_use_actions: written.actionbox.single_use,
             watch_config: written.watch_config,
             default_rule: written.default,
@@ -197,6 +201,22 @@ impl Settings {
         Ok(Chat::new(platforms, self.public_url.clone()))
     }
 
+    /// Builds the client of the OpenID provider, if one is set up, without calling it.
+    pub fn connect_sso(&self) -> Result<Option<sso::Provider>> {
+        let Some(sso) = &self.sso else { return Ok(None) };
+        sso.connect(self.public_url.as_ref(), platforms::http::client(&sso.base)?).map(Some)
+    }
+
+    /// Reads the file again and returns its rules. Its `sso.auditors` takes effect at once, even if the rules
+    /// have a mistake. The file must still be there: without it, its rules would lapse.
+    pub fn reload(&self) -> Result<Policy> {
+        let newer = Self::load(self.path.as_deref())?;
+        if let Some(sso) = &self.sso {
+            sso.auditors.replace(newer.sso.as_ref().map(|newer| &newer.auditors));
+        }
+        newer.policy_to_serve()
+    }
+
     /// Where checkpoints of the history are posted, and how often.
     pub fn checkpoints(&self) -> Vec<(Place, Span)> {
         let of = |setup: &dyn Setup| {
@@ -208,7 +228,11 @@ impl Settings {
 }
 
 fn open_file(path: Option<&Path>) -> Result<File> {
-    let own = [("database_url", "SIGNOFF_DATABASE_URL"), ("secret_key", "SIGNOFF_SECRET_KEY")];
+    let own = [
+        ("database_url", "SIGNOFF_DATABASE_URL"),
+        ("secret_key", "SIGNOFF_SECRET_KEY"),
+        ("client_secret", "SIGNOFF_SSO_SECRET"),
+    ];
     let of_platforms = platforms::ALL.iter().flat_map(|kind| kind.secrets).copied();
     File::open(path, own.into_iter().chain(of_platforms).collect())
 }

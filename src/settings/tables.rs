@@ -7,6 +7,7 @@ use toml::Spanned;
 use crate::approval::policy::{PersonSpec, RuleSpec};
 use crate::config::{File, Setting};
 use crate::relay::Limits;
+use crate::sso;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,6 +24,7 @@ pub struct RootTable {
     pub retention: RetentionTable,
     pub tls: TlsTable,
     pub actionbox: ActionboxTable,
+    pub sso: Option<sso::Table>,
 }
 
 #[derive(Default, Deserialize)]

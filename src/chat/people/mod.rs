@@ -2,6 +2,7 @@
 
 mod cache;
 mod identify;
+mod leavers;
 mod recipients;
 mod shortage;
 
@@ -16,6 +17,7 @@ use parking_lot::RwLock;
 use tokio::time::{Instant, timeout_at};
 
 pub use self::cache::Cache;
+pub use self::leavers::Leavers;
 pub use self::recipients::MAX_DIRECT_MESSAGES;
 use super::cards::FoundReviewer;
 use super::{AccountQuery, Group, Platform, PlatformInfo, not_set_up};

@@ -26,10 +26,7 @@ pub async fn show(context: SignedIn) -> Result<Page, Page> {
 
 pub async fn change(context: SignedIn) -> Result<Response, Page> {
     if context.is_auditor() {
-        return Err(Page::problem(
-            StatusCode::FORBIDDEN,
-            "An auditor's token reads everything and changes nothing.",
-        ));
+        return Err(Page::problem(StatusCode::FORBIDDEN, "An auditor reads everything and changes nothing."));
     }
     let problem = match try_change(&context).await {
         Ok(()) => return Ok(Redirect::to(&context.link(PATH)).into_response()),

@@ -33,7 +33,7 @@ pub async fn list(context: SignedIn) -> Result<Page, Page> {
 
 pub async fn revoke(context: SignedIn, Path(id): Path<String>) -> Result<Redirect, Page> {
     if context.is_auditor() {
-        return Err(Page::problem(StatusCode::FORBIDDEN, "An auditor's token cannot revoke a grant."));
+        return Err(Page::problem(StatusCode::FORBIDDEN, "An auditor cannot revoke a grant."));
     }
     let access = context.console.app.access(&context.reader);
     let origin = id.parse().or(Err(RelayError::NoSuchGrant))?;

@@ -10,7 +10,6 @@ pub mod integrity;
 mod overview;
 mod restores;
 pub mod reviewers;
-pub mod sign_in;
 
 use super::Page;
 use super::middleware::SignedIn;

@@ -16,6 +16,7 @@ use maud::{Markup, html};
 use super::Page;
 use super::middleware::{PageContext, SignedIn};
 use super::pages::grants;
+use super::session::roles;
 use super::widgets::{badge, deciders, line, priority_badge, sentence};
 use crate::api::ApiError;
 use crate::approval::{Approval, Candidate, Refusal, Via};
@@ -35,8 +36,10 @@ fn address(context: &PageContext, approval: &Approval) -> String {
 
 pub async fn show(context: SignedIn, id: Id) -> Result<Page, Page> {
     let approval = context.console.app.access(&context.reader).get(locator(id)?).await?;
-    let decision = if context.is_auditor() || !approval.is_pending() {
+    let decision = if !approval.is_pending() {
         html! {}
+    } else if context.is_auditor() {
+        roles::offer_to_review(&context, &format!("/requests/{}", approval.id))
     } else {
         let candidate =
             context.console.app.access(&context.reader).candidate(std::slice::from_ref(&approval)).await?;
@@ -47,10 +50,7 @@ pub async fn show(context: SignedIn, id: Id) -> Result<Page, Page> {
 
 pub async fn review(context: SignedIn, id: Id) -> Result<Response, Page> {
     if context.is_auditor() {
-        return Err(Page::problem(
-            StatusCode::FORBIDDEN,
-            "An auditor's token reads everything and decides nothing.",
-        ));
+        return Err(Page::problem(StatusCode::FORBIDDEN, "An auditor reads everything and decides nothing."));
     }
     let approval = context.relay().requests.get(locator(id)?).await?;
     let params = &context.params;

@@ -4,15 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use reqwest::Client;
-use ring::signature::{RSA_PKCS1_2048_8192_SHA256, RsaPublicKeyComponents};
 use serde::Deserialize;
 use tokio::time::Instant;
 use url::Url;
 
 use super::error::{Cause, Error, Service, fetch};
+use crate::jwt::{Jwk, KeySet, PublicKey};
 
 /// Microsoft asks for the list to be read again at least once a day.
 const LIST_LIFE: Duration = Duration::from_secs(12 * 60 * 60);
@@ -23,15 +21,9 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub struct Key {
-    components: RsaPublicKeyComponents<Vec<u8>>,
+    pub public: PublicKey,
     /// The Bot Framework signs for other channels than Teams too.
     pub signs_for_teams: bool,
-}
-
-impl Key {
-    pub fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
-        self.components.verify(&RSA_PKCS1_2048_8192_SHA256, message, signature).is_ok()
-    }
 }
 
 pub struct Keys {
@@ -56,21 +48,6 @@ struct Pause {
 #[derive(Deserialize)]
 struct Metadata {
     jwks_uri: String,
-}
-
-#[derive(Deserialize)]
-struct KeySet {
-    keys: Vec<Jwk>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Jwk {
-    kid: String,
-    kty: String,
-    n: String,
-    e: String,
-    endorsements: Vec<String>,
 }
 
 impl Keys {
@@ -117,18 +94,15 @@ impl Keys {
         let url = url.ok_or(Error { service: Service::Keys, cause: Cause::Unreadable })?;
         let set: KeySet = fetch(Service::Keys, get(url)).await?;
 
-        let keys: HashMap<String, Arc<Key>> = set.keys.into_iter().filter_map(rsa_key).collect();
+        let keys: HashMap<String, Arc<Key>> = set.keys.into_iter().filter_map(usable_key).collect();
         let for_teams = keys.values().filter(|key| key.signs_for_teams).count();
         *self.list.lock() = Some(List { keys, fetched_at: Instant::now() });
         Ok(for_teams)
     }
 }
 
-fn rsa_key(jwk: Jwk) -> Option<(String, Arc<Key>)> {
-    let components = RsaPublicKeyComponents {
-        n: URL_SAFE_NO_PAD.decode(jwk.n).ok()?,
-        e: URL_SAFE_NO_PAD.decode(jwk.e).ok()?,
-    };
+fn usable_key(jwk: Jwk) -> Option<(String, Arc<Key>)> {
     let signs_for_teams = jwk.endorsements.iter().any(|channel| channel == "msteams");
-    (jwk.kty == "RSA").then(|| (jwk.kid, Arc::new(Key { components, signs_for_teams })))
+    let key = Key { public: jwk.public_key()?, signs_for_teams };
+    Some((jwk.kid, Arc::new(key)))
 }

@@ -166,6 +166,7 @@ fn rotate(
 ) -> Result<Principal> {
     let mut principal = principal.context("no token has that name: see `signoff token list`")?;
     ensure!(principal.revoked_at.is_none(), "that token is revoked: create one under a new name");
+    ensure!(principal.sso.is_none(), "that person uses single sign-on, and has no token to replace");
     let inherited = principal.tokens.first().and_then(|newest| newest.expires_at);
     let expires_at = rotation.lifetime.map(|lifetime| now + lifetime).or(inherited);
     if expires_at.is_some_and(|end| end <= now) {

@@ -5,6 +5,7 @@ mod issue;
 mod owner;
 mod revoke;
 mod sessions;
+mod sso;
 mod unknown_tokens;
 
 use std::collections::{HashMap, HashSet};

@@ -49,9 +49,15 @@ impl Tokens {
 async fn revoke_some(batch: &mut Batch, id: Uuid, after: i64) -> store::Result<(usize, Option<i64>)> {
     let live = batch.cached_principal(id).await?.filter(|cached| cached.principal.revoked_at.is_none());
     if let Some(mut principal) = live.map(|cached| (*cached.principal).clone()) {
-        principal.revoked_at = Some(batch.now);
-        batch.save_principal(&mut principal, EventKind::TokenRevoked).await?;
-        if let Some(holder) = principal.person().filter(|_| principal.role == Role::Reviewer) {
+        // The provider decides who may sign in again, so single sign-on only loses its sessions.
+        let is_sso = principal.sso.is_some();
+        if !is_sso {
+            principal.revoked_at = Some(batch.now);
+            batch.save_principal(&mut principal, EventKind::TokenRevoked).await?;
+        } else if !std::mem::take(&mut principal.sessions).is_empty() {
+            batch.save_principal(&mut principal, EventKind::SignedOut).await?;
+        }
+        if let Some(holder) = principal.person().filter(|_| is_sso || principal.role == Role::Reviewer) {
             grants::end_where(batch, EndCause::Revoked, |grant| grant.giver.has_account(holder)).await?;
         }
     }

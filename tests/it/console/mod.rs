@@ -4,6 +4,7 @@ mod alarms;
 mod auditing;
 mod figures;
 mod repeats;
+mod resuming;
 mod reviewing;
 mod searching;
 mod sessions;

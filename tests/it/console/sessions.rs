@@ -74,6 +74,7 @@ async fn only_an_auditors_or_a_reviewers_token_signs_in_and_only_to_the_console(
     }
     let token = relay.auditor().await.token;
     for next in ["https://example.com", "/../v1/history", "/%2e%2e/x", "/\\example.com", "/a\r\nb"] {
+        browser.cookies.lock().unwrap().clear();
         let form = browser.open("/console/sign-in").await;
         let page = browser.submit(&form, "/console/sign-in", &[("token", &token), ("next", next)]).await;
         assert_eq!(page.path, "/console", "{next}");
@@ -138,7 +139,8 @@ async fn a_form_counts_only_with_its_own_sessions_proof_and_from_this_site() {
     assert_eq!(relay.database.story_of(&id).await, ["request.created"]);
 
     let stranger = Browser::new(&relay.url);
-    let (others_form, token) = (other.open("/console/sign-in").await, [("token", reviewer.token.as_str())]);
+    let (others_form, token) =
+        (Browser::new(&relay.url).open("/console/sign-in").await, [("token", reviewer.token.as_str())]);
     stranger.submit(&others_form, "/console/sign-in", &token).await.says(403, "Allow cookies");
     stranger.open("/console/sign-in").await;
     stranger.submit(&others_form, "/console/sign-in", &token).await.says(403, "nothing was done");
