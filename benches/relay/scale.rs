@@ -56,6 +56,9 @@ async fn history(relay: &TestRelay) {
     let (rows, (seconds, peak)) = (count("approvals").await, run(relay, &["export"]).await);
     report("CSV export", rows / seconds, "rows a second");
     report("CSV export, peak", peak, "MiB");
+    let (seconds, peak) = run(relay, &["export", "--format", "xlsx"]).await;
+    report("workbook", rows / seconds, "rows a second");
+    report("workbook, peak", peak, "MiB");
 
     let events = count("events").await;
     let (seconds, peak) = run(relay, &["verify"]).await;

@@ -15,7 +15,8 @@ use super::extract::{Caller, read_query};
 use super::{ApiError, App};
 use crate::approval::Via;
 use crate::history::Filters;
-use crate::json::Field;
+use crate::history::export::FileType;
+use crate::json::{Field, Invalid};
 use crate::principal::Role;
 use crate::relay::{Export, HistoryError};
 use crate::store::StoreError;
@@ -28,14 +29,17 @@ pub fn routes() -> Router<App> {
 
 async fn export(State(app): State<App>, caller: Caller, uri: Uri) -> Result<Response, ApiError> {
     let auditor = caller.require(&[Role::Auditor])?;
-    let (format, filters) =
-        read_query(uri, |fields| Ok((fields.optional("format", Field::keyword)?, Filters::read(fields)?)))?;
-    let export = app
-        .relay
-        .history
-        .export(format.unwrap_or_default(), filters.parse()?, Some((auditor, Via::Api)))
-        .await?;
+    let (file, filters) = read_query(uri, |fields| {
+        let format = fields.optional("format", Field::keyword)?.unwrap_or_default();
+        let without_content = fields.optional("without_content", yes_or_no)?.unwrap_or(false);
+        Ok((FileType::new(format, without_content)?, Filters::read(fields)?))
+    })?;
+    let export = app.relay.history.export(file, filters.parse()?, Some((auditor, Via::Api))).await?;
     Ok(download(export).await?)
+}
+
+fn yes_or_no(field: Field) -> Result<bool, Invalid> {
+    field.text()?.parse().map_err(|_| Invalid::new("must be true or false"))
 }
 
 /// Streams at the client's pace, and stops when it leaves. A failure before the first chunk is returned. One

@@ -72,7 +72,7 @@ impl Request {
 
 impl Approval {
     /// Drops the content, the notes and the salt. The record still says who decided, and when.
-    pub(super) fn strip_content(&mut self) {
+    pub fn strip_content(&mut self) {
         let salt = self.salt.take().unwrap_or_default();
         self.request = self.request.without_content().into();
         self.callback = None;

@@ -126,7 +126,7 @@ impl Masks {
         text.as_ref().map(|text| self.text(text).into_owned())
     }
 
-    fn block(&self, block: &ContextBlock) -> ContextBlock {
+    pub fn block(&self, block: &ContextBlock) -> ContextBlock {
         ContextBlock {
             title: self.optional(&block.title),
             fields: block.fields.as_ref().map(|fields| self.json(fields)),

@@ -9,8 +9,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{progress, with_existing};
 use crate::history::Filters;
-use crate::history::export::Format;
-use crate::relay::{Export, HistoryError};
+use crate::history::export::{FileType, Format};
+use crate::relay::{Export, Exported, HistoryError};
 use crate::text::printable;
 
 #[derive(clap::Args)]
@@ -20,23 +20,29 @@ pub struct Args {
     format: Option<Format>,
     #[command(flatten)]
     filters: Filters,
+    /// For evidence: leave out what was asked, and every note and answer. The file still verifies
+    #[arg(long)]
+    without_content: bool,
     /// Write to this file, which appears only once it is whole [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 }
 
-pub async fn run(config: Option<&Path>, Args { format, filters, output }: Args) -> Result<()> {
+pub async fn run(config: Option<&Path>, args: Args) -> Result<()> {
+    let Args { format, filters, without_content, output } = args;
     let selection = filters.parse().map_err(|invalid| anyhow!("--{invalid}"))?;
     let output = output.filter(|path| path != Path::new("-"));
     let format = format.or(output.as_deref().and_then(implied_format)).unwrap_or_default();
+    let file = FileType::new(format, without_content)
+        .map_err(|invalid| anyhow!("--without-content {}", invalid.problem))?;
     let is_on_screen = output.is_none() && io::stdout().is_terminal();
     ensure!(!is_on_screen || format != Format::Xlsx, "a workbook is not text: add --output history.xlsx");
 
     with_existing(config, async |relay| {
-        let begin = relay.history.export(format, selection, None);
+        let begin = relay.history.export(file, selection, None);
         match output {
             Some(path) => {
-                let count = to_file(begin, &path).await?;
+                let count = to_file(begin, &path).await.map_err(|error| with_advice(error, format))?.requests;
                 let (plural, path) = (if count == 1 { "" } else { "s" }, path.display());
                 Ok(writeln!(
                     io::stderr(),
@@ -45,12 +51,31 @@ pub async fn run(config: Option<&Path>, Args { format, filters, output }: Args) 
                 )?)
             }
             None if is_on_screen => {
-                begin.await?.write_to(TerminalWriter).await.map(drop).map_err(expose_broken_pipe)
+                let written = begin.await?.marking_gaps().write_to(TerminalWriter).await;
+                check_whole(written.map_err(expose_broken_pipe)?)
             }
-            None => write(begin.await?, io::stdout()).await.map(drop),
+            None => check_whole(write(begin.await?.marking_gaps(), io::stdout()).await?),
         }
     })
     .await
+}
+
+fn check_whole(exported: Exported) -> Result<()> {
+    match exported.first_gap {
+        Some(gap) => {
+            bail!("the table is incomplete, and marks each row that it lacks: {gap}; run `signoff verify`")
+        }
+        None => Ok(()),
+    }
+}
+
+fn with_advice(error: anyhow::Error, format: Format) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(HistoryError::Fault(_)) if format != Format::Evidence => anyhow!(
+            "{error}. For a table that marks the rows it lacks, export to standard output instead of --output"
+        ),
+        _ => error,
+    }
 }
 
 fn implied_format(path: &Path) -> Option<Format> {
@@ -59,7 +84,7 @@ fn implied_format(path: &Path) -> Option<Format> {
     formats.into_iter().find(|format| name.ends_with(&format!(".{}", format.extension())))
 }
 
-async fn to_file(begin: impl Future<Output = Result<Export, HistoryError>>, path: &Path) -> Result<u64> {
+async fn to_file(begin: impl Future<Output = Result<Export, HistoryError>>, path: &Path) -> Result<Exported> {
     let unwritable = || format!("cannot write {}", path.display());
     // A pipe or a device is written to, and must not be replaced.
     if path.metadata().is_ok_and(|existing| !existing.is_file()) {
@@ -73,17 +98,17 @@ async fn to_file(begin: impl Future<Output = Result<Export, HistoryError>>, path
         .prefix(".signoff-export-")
         .tempfile_in(target.parent().unwrap_or(&target))
         .with_context(unwritable)?;
-    let count = tokio::select! {
-        count = write(begin.await?, draft.as_file().try_clone()?) => count?,
+    let exported = tokio::select! {
+        exported = write(begin.await?, draft.as_file().try_clone()?) => exported?,
         _ = interrupt.recv() => bail!("interrupted: {} was not written", path.display()),
         _ = terminate.recv() => bail!("stopped: {} was not written", path.display()),
     };
     draft.as_file().sync_all().with_context(unwritable)?;
     draft.persist(&target).map_err(|refused| refused.error).with_context(unwritable)?;
-    Ok(count)
+    Ok(exported)
 }
 
-async fn write(export: Export, out: impl Write + Send + 'static) -> Result<u64> {
+async fn write(export: Export, out: impl Write + Send + 'static) -> Result<Exported> {
     progress::shown("Exporting", &export.counter.clone(), export.write_to(out))
         .await
         .map_err(expose_broken_pipe)

@@ -180,13 +180,23 @@ async fn with_backend<T>(
     result
 }
 
-/// Works like [`with_backend`], for a command that runs no workers.
+/// Works like [`with_backend`], for a command that runs no workers. Its events name the operator.
 async fn with_relay<T>(
     settings: &Settings,
     missing: IfMissing,
     work: impl AsyncFnOnce(&Relay) -> Result<T>,
 ) -> Result<T> {
-    with_backend(settings, missing, async |backend| work(&backend.relay).await).await
+    with_backend(settings, missing, async |backend| {
+        backend.store.set_operator(settings.operator.clone().unwrap_or_else(system_user));
+        work(&backend.relay).await
+    })
+    .await
+}
+
+/// Returns `user@host`. A container's user often has a number and no name.
+fn system_user() -> String {
+    let user = whoami::username().unwrap_or_else(|_| format!("uid-{}", rustix::process::geteuid().as_raw()));
+    format!("{user}@{}", whoami::hostname().unwrap_or_else(|_| "unknown".to_owned()))
 }
 
 /// Works like [`with_relay`], for a command that must not take the wrong folder for an empty history.

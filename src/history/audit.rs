@@ -11,6 +11,7 @@ use super::receipt::SignedHead;
 use super::{ChainPosition, EventKind, Head, RecordVersion};
 use crate::approval::{Approval, sha256};
 use crate::principal::Principal;
+use crate::time::Timestamp;
 
 /// The first thing found that contradicts the history. Its text is a whole sentence.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -30,6 +31,7 @@ pub struct AuditSummary {
 pub struct EventLinks<'a> {
     pub seq: i64,
     prev: &'a str,
+    at: &'a str,
     #[serde(rename = "type")]
     pub kind: EventKind,
     pub number: Option<i64>,
@@ -40,6 +42,16 @@ pub struct EventLinks<'a> {
 }
 
 impl EventLinks<'_> {
+    /// Verification has no use for the time, so it is parsed only on demand.
+    pub fn time(&self) -> Option<Timestamp> {
+        self.at.parse().ok()
+    }
+
+    /// The token that this event changes, and its version afterwards.
+    pub fn token_version(&self) -> Option<(&str, i64)> {
+        Some((self.token.as_deref().filter(|_| self.number.is_none())?, self.record.as_ref()?.version))
+    }
+
     pub fn is_about_absence(&self) -> bool {
         matches!(self.kind, EventKind::AbsenceStarted | EventKind::AbsenceEnded)
     }
@@ -78,12 +90,12 @@ impl LastChange {
         record: &RecordVersion,
         what: impl Fn() -> String,
     ) -> Result<(), IntegrityError> {
-        if record.version != self.version + 1 {
+        if record.version != self.version.saturating_add(1) {
             return Err(IntegrityError(format!(
                 "event {seq} gives {} the version {}, where {} was due: it had been put back to an earlier state",
                 what(),
                 record.version,
-                self.version + 1
+                self.version.saturating_add(1)
             )));
         }
         *self = Self { seq, version: record.version, digest: first_half_of(&record.digest) };
@@ -170,9 +182,11 @@ impl Audit {
             }
             (Some(record), None, Some(name)) => {
                 self.revoked.extend((links.kind == EventKind::TokenRevoked).then(|| name.clone()));
+                // A period's file lacks the token's earlier events.
+                let version = if self.is_whole { 0 } else { record.version.saturating_sub(1) };
                 self.tokens
                     .entry(name.clone())
-                    .or_default()
+                    .or_insert(LastChange { version, ..LastChange::default() })
                     .advance(seq, record, || format!("the token {name:?}"))
             }
             _ => Ok(()),

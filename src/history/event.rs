@@ -123,6 +123,9 @@ pub struct Event {
     pub via: Option<Via>,
     #[serde(skip_serializing_if = "is_default")]
     pub outcome: Option<OutcomeStatus>,
+    /// Who ran the command that wrote this event. It is their own claim, which nothing checks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub operator: Option<String>,
     /// A refusal's code, why a request is blocked, or why a grant or an absence ended.
     #[serde(skip_serializing_if = "is_default")]
     pub reason: Option<String>,

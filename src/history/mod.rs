@@ -13,4 +13,4 @@ pub mod tally;
 pub use audit::{Audit, AuditSummary, EventLinks, IntegrityError};
 pub use chain::{ChainPosition, DatabaseState, Head, SealedEvent, Verification, VerificationResult};
 pub use event::{Event, EventKind, RecordVersion};
-pub use selection::{Filters, Selection, end_of};
+pub use selection::{Filters, Selection, TimeBasis, end_of};

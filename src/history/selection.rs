@@ -13,14 +13,18 @@ use crate::time::{Span, Timestamp};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields)]
 pub struct Filters {
-    /// Requests made at or after this date or time, such as 2026-01-31 or 2026-01-31T09:00:00Z
+    /// Requests at or after this date or time, such as 2026-01-31 or 2026-01-31T09:00:00Z
     #[arg(long, value_name = "WHEN")]
     #[serde(skip_serializing_if = "is_default")]
     pub from: Option<String>,
-    /// Requests made at or before this date or time; a date includes its whole day
+    /// Requests at or before this date or time; a date includes its whole day
     #[arg(long, value_name = "WHEN")]
     #[serde(skip_serializing_if = "is_default")]
     pub to: Option<String>,
+    /// Which time --from and --to select by
+    #[arg(long, value_enum, default_value_t)]
+    #[serde(skip_serializing_if = "is_default")]
+    pub by: TimeBasis,
     /// The time zone of --from, --to and a spreadsheet's dates, such as Europe/Berlin [default: UTC]
     #[arg(long, value_name = "ZONE")]
     #[serde(skip_serializing_if = "is_default")]
@@ -47,12 +51,23 @@ pub struct Filters {
     pub status: Option<String>,
 }
 
+/// The time that places a request in a period.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum TimeBasis {
+    /// When the request was made
+    #[default]
+    Created,
+    /// When it ended, so that a pending request is in no period
+    Decided,
+}
+
 /// The filters after parsing. The default selects everything.
 #[derive(Clone, Debug)]
 pub struct Selection {
     pub filters: Filters,
     pub zone: TimeZone,
-    /// The first and the last millisecond of `created_at`.
+    /// The first and the last millisecond of the period.
     pub from: Option<Timestamp>,
     pub to: Option<Timestamp>,
     pub status: Option<Status>,
@@ -65,8 +80,10 @@ pub struct Selection {
 impl Filters {
     /// Takes the filters from a query's parameters.
     pub fn read(fields: &mut Fields) -> Result<Self, Invalid> {
+        let by = fields.optional("by", Field::keyword)?.unwrap_or_default();
         let mut text = |name| fields.optional(name, Field::text);
         Ok(Self {
+            by,
             from: text("from")?,
             to: text("to")?,
             tz: text("tz")?,
@@ -167,21 +184,47 @@ impl Default for Selection {
 
 impl Selection {
     pub fn is_everything(&self) -> bool {
-        self.filters == Filters { tz: self.filters.tz.clone(), ..Filters::default() }
+        self.filters == Filters { tz: self.filters.tz.clone(), by: self.filters.by, ..Filters::default() }
+    }
+
+    pub fn has_period(&self) -> bool {
+        self.from.is_some() || self.to.is_some()
+    }
+
+    /// Returns whether the instant lies in the period. Without a period, every instant does.
+    pub fn covers(&self, at: Timestamp) -> bool {
+        self.from.is_none_or(|from| from <= at) && self.to.is_none_or(|to| at <= to)
+    }
+
+    /// The time that places a request in a period.
+    pub fn time_of(&self, approval: &Approval) -> Option<Timestamp> {
+        match self.filters.by {
+            TimeBasis::Created => Some(approval.created_at),
+            TimeBasis::Decided => approval.decision.as_ref().map(|decision| decision.at),
+        }
+    }
+
+    /// No request that was made before this is selected.
+    pub fn earliest_creation(&self) -> Option<Timestamp> {
+        self.from.filter(|_| self.filters.by == TimeBasis::Created)
     }
 
     pub fn admits(&self, approval: &Approval) -> bool {
+        self.time_of(approval).map_or(!self.has_period(), |at| self.covers(at))
+            && self.admits_kind_of(approval)
+            && (self.reviewer.is_none()
+                || approval.reviews.iter().any(|review| self.admits_reviewer(&review.reviewer)))
+    }
+
+    /// Applies only the filters on the status, the agent, the rule and the tool.
+    pub fn admits_kind_of(&self, approval: &Approval) -> bool {
         let matches = |pattern: &Option<WildMatch>, name: Option<&String>| {
             pattern.as_ref().is_none_or(|pattern| name.is_some_and(|name| pattern.matches(name)))
         };
-        self.from.is_none_or(|from| from <= approval.created_at)
-            && self.to.is_none_or(|to| approval.created_at <= to)
-            && self.status.is_none_or(|status| status == approval.status)
+        self.status.is_none_or(|status| status == approval.status)
             && matches(&self.agent, Some(&approval.agent.name))
             && matches(&self.rule, Some(&approval.terms.rule))
             && matches(&self.tool, approval.request.tool.as_ref())
-            && (self.reviewer.is_none()
-                || approval.reviews.iter().any(|review| self.admits_reviewer(&review.reviewer)))
     }
 
     pub fn admits_reviewer(&self, person: &Person) -> bool {

@@ -42,6 +42,8 @@ pub struct Settings {
     pub secret_key: Option<SecretString>,
     /// Each platform's settings, whether or not it is set up.
     pub platforms: Vec<Box<dyn Setup>>,
+    /// Who runs a command, if `SIGNOFF_OPERATOR` says.
+    pub operator: Option<String>,
     pub limits: Limits,
     pub webhook_allow: AllowList,
     pub retention: Option<Span>,
@@ -124,6 +126,7 @@ impl Settings {
             database_url: env.secret("SIGNOFF_DATABASE_URL")?,
             secret_key: env.secret("SIGNOFF_SECRET_KEY")?,
             platforms,
+            operator: env.value("SIGNOFF_OPERATOR", values::operator)?,
             limits: written.limits.over_defaults(&file)?,
             webhook_allow: allow.into_iter().collect(),
             retention: file.value("retention.content", &written.retention.content, values::retention)?,

@@ -3,8 +3,9 @@
 
 use std::net::SocketAddr;
 
-use crate::approval::Selector;
+use crate::approval::{Request, Selector};
 use crate::platforms;
+use crate::text::is_unseen;
 use crate::time::Span;
 
 /// Webhooks are retried for seven days, and each attempt needs the content.
@@ -21,6 +22,13 @@ pub fn reviewer(text: &str) -> Result<Selector, String> {
     let selector = text.parse().map_err(|error| format!("{text:?} is {error}"))?;
     platforms::check_reviewer(&selector)?;
     Ok(selector)
+}
+
+pub fn operator(text: &str) -> Result<String, String> {
+    if text.chars().count() > Request::MAX_NAME || text.contains(is_unseen) {
+        return Err(format!("must be one line of at most {} visible characters", Request::MAX_NAME));
+    }
+    Ok(text.to_owned())
 }
 
 pub fn retention(text: &str) -> Result<Span, String> {

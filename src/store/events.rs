@@ -67,12 +67,18 @@ pub(super) async fn update_head(connection: &mut AnyConnection, keys: &Keyring, 
 
 impl Batch {
     pub fn append(&mut self, event: Event) {
+        let event = Event { operator: self.shared.operator.get().cloned(), ..event };
         let link = self.head.append(event, self.now, &self.shared.keys);
         self.buffered.events.push(link);
     }
 }
 
 impl Store {
+    /// Names the operator in every event that this process writes from now on.
+    pub fn set_operator(&self, operator: String) {
+        self.shared.operator.get_or_init(|| operator);
+    }
+
     pub async fn head(&self) -> Result<Head> {
         read_head(&self.readers, self.keys()).await
     }

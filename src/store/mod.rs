@@ -23,6 +23,7 @@ mod open;
 mod outbox;
 mod principals;
 mod queue;
+mod ranges;
 mod readers;
 mod refusals;
 mod repeats;
@@ -37,8 +38,8 @@ mod unreadable;
 mod urgency;
 mod writer;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{Notify, Semaphore, mpsc};
 
@@ -81,6 +82,8 @@ struct Shared {
     hints: Hints,
     heartbeats: Heartbeats,
     snapshots: Arc<Semaphore>,
+    /// Who runs this process, if it is a command rather than the relay.
+    operator: OnceLock<String>,
 }
 
 /// Notifications that are sent after this process commits. They are only hints: other processes write too, so

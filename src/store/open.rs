@@ -62,6 +62,7 @@ impl Store {
             hints: Hints::default(),
             heartbeats: Heartbeats::default(),
             snapshots: Arc::new(Semaphore::new(snapshot::MAX_SNAPSHOTS)),
+            operator: Default::default(),
         });
         let store = Self { commands: writer::start(shared.clone(), connection), shared, readers };
         // An empty write reads the database's clock.

@@ -41,7 +41,7 @@ impl Snapshot {
         &self.shared.keys
     }
 
-    /// The numbers of the requests made in a period. Time never runs backwards, so they are consecutive.
+    /// The numbers of the requests that a period may hold. Time never runs backwards, so they are consecutive.
     pub fn numbers_in(&mut self, selection: &Selection) -> Result<RangeInclusive<i64>> {
         let mut edge = |test: &str, order: &str, at: i64| {
             let sql = format!(
@@ -53,30 +53,11 @@ impl Snapshot {
             })
             .map(|()| found)
         };
-        let first = selection.from.map(|from| edge(">=", "ASC", from.0)).transpose()?;
+        let first = selection.earliest_creation().map(|from| edge(">=", "ASC", from.0)).transpose()?;
         let last = selection.to.map(|to| edge("<=", "DESC", to.0)).transpose()?;
         let newest = self.head.number;
         Ok(first.map_or(1, |found| found.unwrap_or(newest + 1))
             ..=last.map_or(newest, |found| found.unwrap_or(0)))
-    }
-
-    /// The first of these requests that has no row.
-    pub fn first_missing(&mut self, numbers: &RangeInclusive<i64>) -> Result<Option<i64>> {
-        let (mut next, last) = (*numbers.start(), *numbers.end());
-        let select = |what| format!("SELECT {what} FROM approvals WHERE number >= $1 AND number <= $2");
-        let params = vec![SqlValue::from(next), SqlValue::from(last)];
-        let mut stored = 0;
-        self.scan((&select("COUNT(*)"), params.clone()), |row, _| {
-            row.try_get::<i64, _>(0).map(|count| stored = count).map_err(StoreError::from)
-        })?;
-        if stored > last - next {
-            return Ok(None);
-        }
-        self.scan((&(select("number") + " ORDER BY number"), params), |row, _| {
-            next += i64::from(row.try_get::<i64, _>(0)? == next);
-            Ok::<_, StoreError>(())
-        })?;
-        Ok(Some(next))
     }
 
     /// Calls `each` with the requests in the range, oldest first.
@@ -170,6 +151,6 @@ impl Snapshot {
 }
 
 /// Opens a row that begins `record, seal, number`.
-fn open_request(row: &AnyRow, keys: &Keyring) -> Result<Approval> {
+pub(super) fn open_request(row: &AnyRow, keys: &Keyring) -> Result<Approval> {
     approvals::open(keys, row, Locator::Number(row.try_get(2)?))
 }

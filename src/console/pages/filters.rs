@@ -13,7 +13,7 @@ pub const NAMES: [&str; 8] = ["status", "from", "to", "tz", "reviewer", "agent",
 pub fn read(params: &Params) -> Result<Selection, Invalid> {
     let [status, from, to, tz, reviewer, agent, rule, tool] =
         NAMES.map(|name| params.get(name).map(|value| value.trim().to_owned()));
-    Filters { from, to, tz, reviewer, agent, rule, tool, status }.parse()
+    Filters { from, to, tz, reviewer, agent, rule, tool, status, ..Filters::default() }.parse()
 }
 
 pub fn inputs(params: &Params, mistake: Option<&Invalid>) -> Markup {

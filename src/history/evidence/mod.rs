@@ -10,14 +10,14 @@ mod write;
 use serde::{Deserialize, Serialize};
 
 pub use self::read::verify;
-pub use self::version::{is_version_1_event, is_version_1_request};
+pub use self::version::VersionFinder;
 pub use self::write::Writer;
 use super::{ChainPosition, Filters};
-use crate::approval::sha256;
+use crate::approval::{is_default, sha256};
 use crate::time::Timestamp;
 
 /// The newest version of the format. A file that needs only version 1 says so, for older verifiers to read.
-pub const VERSION: u32 = 2;
+const VERSION: u32 = 2;
 const SIGNATURE_KIND: &str = "signoff-evidence+jwt";
 
 const HEADER: &str = "evidence";
@@ -36,6 +36,9 @@ pub struct Header {
     pub head: ChainPosition,
     /// This is `None` in a file that holds the whole history.
     pub filter: Option<Filters>,
+    /// Whether each record is stripped as erasure would strip it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub without_content: bool,
     pub proves: String,
 }
 

@@ -45,7 +45,7 @@ fn check(
     while line.name == REQUEST {
         let approval = line.parse()?;
         audit.request(&approval)?;
-        check_content(&approval)?;
+        check_content(&approval, &header)?;
         line = lines.next()?;
     }
     if line.name != SIGNATURE {
@@ -77,14 +77,14 @@ fn read_header(lines: &mut Lines<impl BufRead>, keys: &Jwks) -> Result<Header, I
 }
 
 /// Checks a request's content against its fingerprint, which the history covers. An erased request must have
-/// no content left.
-fn check_content(approval: &Approval) -> Result<(), IntegrityError> {
+/// no content left, and neither must any request in a file that says it has none.
+fn check_content(approval: &Approval, header: &Header) -> Result<(), IntegrityError> {
     let request = &approval.request;
-    let is_sound = match (&approval.salt, approval.erased_at) {
-        (Some(salt), None) => {
+    let is_sound = match (&approval.salt, approval.erased_at.is_some() || header.without_content) {
+        (Some(salt), false) => {
             Request::fingerprint(&request.canonical(), salt, approval.agent.id) == approval.fingerprint
         }
-        (None, Some(_)) => **request == request.without_content(),
+        (None, true) => **request == request.without_content(),
         _ => false,
     };
     let changed =

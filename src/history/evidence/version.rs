@@ -1,18 +1,20 @@
-//! Tells whether an event or a request fits version 1 of the format, which is all that signoff 0.1.0 verifies.
+//! Finds the version that a file must state: 1 if signoff 0.1.0 would verify it, and otherwise 2.
 //!
 //! The lists describe a released format, so they never change. Whatever is added later falls outside them.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
-use crate::approval::Approval;
+use super::VERSION;
+use crate::approval::{Approval, keyword};
+use crate::history::{EventLinks, Selection, TimeBasis};
 
 const EVENT_TYPES: &str = "request.created request.reminded request.escalated review.recorded review.refused \
     request.ended request.claimed request.erased approval.consumed approval.voided outcome.reported \
     token.created token.changed token.revoked console.signed_in console.signed_out policy.loaded \
     history.exported database.restored";
 
-const EVENT: &str = "seq prev at key type approval_id number token role fingerprint rule policy_digest status by \
-    person eligible_as verdict via outcome reason detail record";
 const APPROVAL: &str = "id number version agent request salt fingerprint terms created_at deadline_at status \
     callback request_key content_digest call_digest ran_before reminded_at escalated_at reviews decision \
     consumed claimed outcome voided_at erased_at";
@@ -21,14 +23,39 @@ const REQUEST: &str = "title description tool server arguments reasoning context
 const TERMS: &str = "rule policy_digest channel reviewers approvals one_from_each require_note confirm mention \
     remind_after escalate valid_for hide self_approval";
 
-pub fn is_version_1_event(body: &str) -> bool {
-    serde_json::from_str::<Value>(body).is_ok_and(|event| {
-        event["type"].as_str().is_some_and(|kind| lists(EVENT_TYPES, kind)) && has_only(&event, EVENT)
-    })
+/// Give it each event and request that the file will hold.
+pub struct VersionFinder {
+    fits_version_1: bool,
+    without_content: bool,
+    tokens: HashSet<String>,
 }
 
-pub fn is_version_1_request(approval: &Approval) -> bool {
-    serde_json::to_value(approval).is_ok_and(|approval| has_only(&approval, APPROVAL))
+impl VersionFinder {
+    pub fn new(selection: &Selection, without_content: bool) -> Self {
+        let fits_version_1 = selection.is_everything() || selection.filters.by == TimeBasis::Created;
+        Self { fits_version_1, without_content, tokens: HashSet::new() }
+    }
+
+    /// That release ignores an event's unknown fields, but needs each token's events from the first.
+    pub fn event(&mut self, links: &EventLinks<'_>) {
+        self.fits_version_1 = self.fits_version_1
+            && lists(EVENT_TYPES, &keyword(&links.kind))
+            && links.token_version().is_none_or(|(name, version)| {
+                let is_first = self.tokens.insert(name.to_owned());
+                !is_first || version == 1
+            });
+    }
+
+    /// That release refuses a record's unknown fields, and one that lacks content without being erased.
+    pub fn request(&mut self, approval: &Approval) {
+        self.fits_version_1 = self.fits_version_1
+            && (!self.without_content || approval.erased_at.is_some())
+            && serde_json::to_value(approval).is_ok_and(|approval| has_only(&approval, APPROVAL));
+    }
+
+    pub fn version(&self) -> u32 {
+        if self.fits_version_1 { 1 } else { VERSION }
+    }
 }
 
 fn lists(names: &str, name: &str) -> bool {
@@ -50,10 +77,11 @@ fn fits(field: &str, value: &Value) -> bool {
         "terms" => has_only(value, TERMS),
         "escalate" => has_only(value, "after reviewers channel"),
         "agent" => has_only(value, "id name label owner"),
-        "person" | "owner" | "reviewer" => has_only(value, "platform workspace_id id name email"),
+        "owner" | "reviewer" => has_only(value, "platform workspace_id id name email"),
         "reviews" => has_only(value, "reviewer eligible_as covers verdict note answer via at"),
         "decision" => has_only(value, "by note at valid_until receipt"),
-        "role" => value.as_str().is_some_and(|role| lists("agent reviewer auditor provisioner", role)),
+        "via" => value.as_str().is_some_and(|via| lists("chat api console", via)),
+        "dialect" => value.as_str().is_some_and(|dialect| lists("native aap actionbox", dialect)),
         // Version 1 has one place for a request, and no id with a platform's prefix.
         "channel" => value.is_string(),
         "reviewers" | "one_from_each" | "covers" | "eligible_as" => !value.to_string().contains(':'),

@@ -15,27 +15,41 @@ use crate::time::Timestamp;
 const WHOLE: &str = "This file holds every event from the first to the head, each chained to the one before, \
     and every request as those events left it. It says nothing of what happened after the head.";
 const FILTERED: &str = "This file holds the requests that match the filter, each as its own events left it. \
-    The other events are left out, so the chain cannot be followed here. That it was whole up to the head, \
+    Other events are left out, so the chain cannot be followed here. That it was whole up to the head, \
     and that no other request matched, rests on the signature of the relay, which checked both.";
+const PERIOD: &str = " It also holds every event of the period that belongs to no request.";
+const WITHOUT_CONTENT: &str = " Content, notes and answers are left out: it shows who decided what kind of \
+    request, and when. A file with content shows what each fingerprint stands for.";
+
+impl Header {
+    pub fn new(
+        version: u32,
+        selection: &Selection,
+        without_content: bool,
+        (head, created_at): (ChainPosition, Timestamp),
+        keys: &Keyring,
+    ) -> Self {
+        let filter = (!selection.is_everything()).then(|| selection.filters.clone());
+        let proves = [
+            if filter.is_some() { FILTERED } else { WHOLE },
+            if selection.has_period() { PERIOD } else { "" },
+            if without_content { WITHOUT_CONTENT } else { "" },
+        ];
+        let key = keys.id().to_owned();
+        Self { version, created_at, key, head, filter, without_content, proves: proves.concat() }
+    }
+}
 
 pub struct Writer<'a> {
     out: &'a mut dyn Write,
+    without_content: bool,
     sum: String,
 }
 
 impl<'a> Writer<'a> {
-    pub fn start(
-        out: &'a mut dyn Write,
-        version: u32,
-        selection: &Selection,
-        (head, now): (ChainPosition, Timestamp),
-        keys: &Keyring,
-    ) -> io::Result<Self> {
-        let filter = (!selection.is_everything()).then(|| selection.filters.clone());
-        let proves = if filter.is_some() { FILTERED } else { WHOLE }.to_owned();
-        let header = Header { version, created_at: now, key: keys.id().to_owned(), head, filter, proves };
-        let mut writer = Self { out, sum: String::new() };
-        writer.value(HEADER, &header)?;
+    pub fn start(out: &'a mut dyn Write, header: &Header) -> io::Result<Self> {
+        let mut writer = Self { out, without_content: header.without_content, sum: String::new() };
+        writer.value(HEADER, header)?;
         Ok(writer)
     }
 
@@ -43,7 +57,10 @@ impl<'a> Writer<'a> {
         self.line(EVENT, body)
     }
 
-    pub fn request(&mut self, approval: Approval) -> io::Result<()> {
+    pub fn request(&mut self, mut approval: Approval) -> io::Result<()> {
+        if self.without_content {
+            approval.strip_content();
+        }
         self.value(REQUEST, &Approval { callback: None, ..approval })
     }
 

@@ -1,6 +1,10 @@
 //! The history as a table: a row for each review, and one for each request that has none.
 
+mod events;
 mod row;
+mod rules;
+mod sheets;
+mod summary;
 mod text;
 mod xlsx;
 
@@ -8,11 +12,13 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::events::{ListedEvent, Subject};
 use self::row::Row;
 pub use self::text::{Csv, JsonLines};
 pub use self::xlsx::Xlsx;
-use super::Selection;
+use super::{IntegrityError, Selection};
 use crate::approval::Approval;
+use crate::json::Invalid;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -47,18 +53,36 @@ impl Format {
     }
 }
 
+/// A format, with the option that only evidence has.
+#[derive(Clone, Copy, Debug)]
+pub struct FileType {
+    pub format: Format,
+    pub without_content: bool,
+}
+
+impl FileType {
+    pub fn new(format: Format, without_content: bool) -> Result<Self, Invalid> {
+        if without_content && format != Format::Evidence {
+            return Err(Invalid::at("without_content", "goes only with the format evidence"));
+        }
+        Ok(Self { format, without_content })
+    }
+}
+
 pub trait Table {
     fn write_row(&mut self, row: &Row<'_>, out: &mut dyn Write) -> io::Result<()>;
 
-    fn finish(self, _out: &mut (dyn Write + Send)) -> io::Result<()>
-    where
-        Self: Sized,
-    {
-        Ok(())
+    /// Takes each request that gets rows, for a table that has totals.
+    fn count(&mut self, _approval: &Approval) {}
+
+    /// Writes a row that says that a request cannot be shown.
+    fn write_gap(&mut self, number: i64, fault: &IntegrityError, out: &mut dyn Write) -> io::Result<()> {
+        self.write_row(&row::of_gap(number, fault), out)
     }
 
     /// Writes the rows of a request that `selection` admits.
     fn write(&mut self, approval: &Approval, selection: &Selection, out: &mut dyn Write) -> io::Result<()> {
+        self.count(approval);
         let reviews = approval.reviews.iter().filter(|review| selection.admits_reviewer(&review.reviewer));
         let unreviewed = approval.reviews.is_empty().then_some(None);
         reviews

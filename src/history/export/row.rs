@@ -4,11 +4,13 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use crate::approval::{Approval, Review, keyword};
+use crate::approval::{Approval, ContextBlock, Review, keyword};
+use crate::history::IntegrityError;
 use crate::json::JsonText;
-use crate::time::Timestamp;
+use crate::text::is_unseen;
+use crate::time::{Span, Timestamp};
 
-pub const COLUMNS: [&str; 39] = [
+pub const COLUMNS: [&str; 44] = [
     "number",
     "approval_id",
     "created_at",
@@ -48,17 +50,24 @@ pub const COLUMNS: [&str; 39] = [
     "replaced_by",
     "edited_by",
     "changes",
+    "description",
+    "context",
+    "reasoning",
+    "question",
+    "voided_at",
 ];
 
 pub type Row<'a> = [Option<Cell<'a>>; COLUMNS.len()];
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(untagged)]
 pub enum Cell<'a> {
     Number(i64),
     Time(Timestamp),
+    Duration(Span),
     Text(Cow<'a, str>),
     Json(JsonText),
+    Context(Vec<ContextBlock>),
 }
 
 impl Cell<'_> {
@@ -67,13 +76,30 @@ impl Cell<'_> {
         match self {
             Self::Number(number) => number.to_string().into(),
             Self::Time(time) => time.to_string().into(),
+            Self::Duration(span) => span.to_string().into(),
             Self::Text(text) => text.as_ref().into(),
             Self::Json(json) => json.root().as_str().unwrap_or(json.compact().into()),
+            Self::Context(blocks) => Vec::from_iter(blocks.iter().map(block_text)).join("\n\n").into(),
         }
     }
 }
 
-fn text<'a>(text: impl Into<Cow<'a, str>>) -> Cell<'a> {
+/// A block's title and then its body, so that a plan or a diff keeps its lines.
+fn block_text(block: &ContextBlock) -> String {
+    let fields = block.fields.as_ref().map(JsonText::compact);
+    let parts =
+        [block.title.as_deref(), fields, block.code.as_deref(), block.text.as_deref(), block.url.as_deref()];
+    Vec::from_iter(parts.into_iter().flatten()).join("\n")
+}
+
+/// Returns whether a spreadsheet might run the text. Some drop white space first, and some take the
+/// full-width forms of these signs.
+pub fn looks_like_formula(text: &str) -> bool {
+    let seen = text.trim_start_matches(|c: char| c.is_whitespace() || is_unseen(c));
+    text.starts_with(['\t', '\r']) || seen.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+}
+
+pub fn text<'a>(text: impl Into<Cow<'a, str>>) -> Cell<'a> {
     Cell::Text(text.into())
 }
 
@@ -108,7 +134,7 @@ pub fn of<'a>(approval: &'a Approval, review: Option<&'a Review>) -> Row<'a> {
         reviewer.map(|person| text(&person.platform)),
         review.map(|review| text(review.eligible_as.to_string())),
         review.map(|review| text(keyword(&review.verdict))),
-        review.and_then(Review::answer_json).map(|answer| Cell::Json(answer.into())),
+        review.and_then(Review::answer_json).map(|answer| shown(&answer.into())),
         review.map_or_else(|| approval.decision_note(), Review::note_text).map(masked),
         review.map(|review| Cell::Time(review.at)),
         review.map(|review| text(keyword(&review.via))),
@@ -128,5 +154,21 @@ pub fn of<'a>(approval: &'a Approval, review: Option<&'a Review>) -> Row<'a> {
         approval.replaced_by.as_ref().map(|link| text(link.id.to_string())),
         edit.map(|link| text(link.editor.email.as_ref().unwrap_or(&link.editor.id))),
         (!request.changes.is_empty()).then(|| Cell::Json(JsonText::of(&masks.changes(request)))),
+        request.description.as_deref().map(masked),
+        (!request.context.is_empty())
+            .then(|| Cell::Context(request.context.iter().map(|block| masks.block(block)).collect())),
+        request.reasoning.as_deref().map(masked),
+        request.question.as_ref().map(|question| Cell::Json(JsonText::of(question))),
+        approval.voided_at.map(Cell::Time),
     ]
+}
+
+/// The row that stands in for a request that was deleted or changed.
+pub fn of_gap(number: i64, fault: &IntegrityError) -> Row<'static> {
+    COLUMNS.map(|column| match column {
+        "number" => Some(Cell::Number(number)),
+        "status" => Some(text("missing")),
+        "title" => Some(text(format!("This table is incomplete: {fault}."))),
+        _ => None,
+    })
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serializer;
 
 use super::Table;
-use super::row::{COLUMNS, Cell, Row};
+use super::row::{COLUMNS, Cell, Row, looks_like_formula};
 
 pub struct Csv;
 
@@ -32,8 +32,8 @@ impl Table for Csv {
 }
 
 fn push_field(line: &mut String, text: &str) {
-    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
-    // Spreadsheets also split on semicolons and tabs, and some trim a space before a formula.
+    let guard = if looks_like_formula(text) { "'" } else { "" };
+    // Spreadsheets also split on semicolons and tabs, and some trim a leading space.
     if text.starts_with(' ')
         || text.bytes().any(|byte| matches!(byte, b',' | b';' | b'"' | b'\t' | b'\r' | b'\n'))
     {

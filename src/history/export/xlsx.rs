@@ -1,201 +1,167 @@
-//! The table as an Excel workbook. Rows go to temporary files as they come, so memory stays small.
+//! The report as an Excel workbook: the table, its totals, and the period's other events.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::mem::take;
 
-use jiff::tz::TimeZone;
-use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
+use rust_xlsxwriter::XlsxError;
 
-use super::Table;
-use super::row::{COLUMNS, Cell, Row};
+use super::events::{self, ListedEvent, Sheet, Subject};
+use super::row::{COLUMNS, Row, text};
+use super::sheets::{Book, List, Style};
+use super::summary::{self, Summary};
+use super::{Table, rules};
+use crate::approval::Approval;
+use crate::history::{IntegrityError, Selection};
 use crate::time::Timestamp;
 
-/// The most rows that a sheet holds below its header.
-const SHEET_ROWS: u32 = 1_048_575;
-/// The longest text in a cell, in UTF-16 units.
-const CELL_UNITS: usize = 32_767;
-const CONTINUED: &str = " [continued on the sheet \"Long text\"]";
-const LONG_TEXT_COLUMNS: [&str; 5] = ["number", "reviewer_id", "column", "part", "text"];
-const REVIEWER_ID: usize = 16;
-/// The Unix epoch as an Excel date. Excel counts days from the end of 1899.
-const UNIX_EPOCH_DAY: f64 = 25_569.0;
-/// A plain zip file holds 4 GiB. The larger kind is a last resort, since LibreOffice 7.4 cannot open it.
-const PLAIN_ZIP_BYTES: u64 = 3 << 30;
-/// About how much XML stands around a cell's value.
-const CELL_BYTES: u64 = 60;
+const BEFORE: &str = "before the period";
+const WITHIN: &str = "in the period";
 
-pub struct Xlsx {
-    book: Workbook,
-    zone: TimeZone,
-    history: Sheets,
-    long_text: Sheets,
-    /// An estimate of the workbook's size before compression.
-    bytes: u64,
+/// Give it the requests, and then the events in order, from the history's first to the period's last.
+pub struct Xlsx<'a> {
+    selection: &'a Selection,
+    book: Book,
+    history: List,
+    refused: List,
+    rules: List,
+    tokens: List,
+    system: List,
+    summary: Summary,
+    /// Until the period begins, the latest event of the rules, and of each token that is not revoked.
+    opening_rules: Option<ListedEvent>,
+    opening_tokens: BTreeMap<Option<String>, ListedEvent>,
+    /// The text of the rules that were listed last.
+    rules_text: String,
+    has_restore: bool,
 }
 
-/// One list, continued on a new sheet whenever one is full.
-struct Sheets {
-    name: &'static str,
-    columns: &'static [&'static str],
-    capacity: u32,
-    /// Each sheet's place in the workbook, and its last row.
-    filled: Vec<(usize, u32)>,
-}
-
-impl Sheets {
-    fn new(name: &'static str, columns: &'static [&'static str]) -> Self {
-        Self { name, columns, capacity: SHEET_ROWS, filled: Vec::new() }
+impl<'a> Xlsx<'a> {
+    pub fn start(selection: &'a Selection) -> io::Result<Self> {
+        let mut book = Book::new(selection.zone.clone());
+        let mut list =
+            |name, columns: &'static [&'static str]| book.list(name, columns).map_err(io::Error::other);
+        Ok(Self {
+            history: list("History", &COLUMNS)?,
+            refused: list("Refused", &events::REFUSED)?,
+            rules: list("Rules", &rules::COLUMNS)?,
+            tokens: list("Tokens", &events::TOKENS)?,
+            system: list("System", &events::SYSTEM)?,
+            selection,
+            book,
+            summary: Summary::default(),
+            opening_rules: None,
+            opening_tokens: BTreeMap::new(),
+            rules_text: String::new(),
+            has_restore: false,
+        })
     }
 
-    fn add(&mut self, book: &mut Workbook) -> Result<(), XlsxError> {
-        self.filled.push((book.worksheets().len(), 0));
-        let sheet = book.add_worksheet_with_constant_memory()?;
-        sheet.set_name(match self.filled.len() {
-            1 => self.name.to_owned(),
-            count => format!("{} {count}", self.name),
-        })?;
-        sheet.set_freeze_panes(1, 0)?;
-        for (column, name) in (0..).zip(self.columns) {
-            sheet.set_column_width(column, width(name))?;
-            sheet.write_string_with_format(0, column, *name, &Format::new().set_bold())?;
+    pub fn add_event(&mut self, event: ListedEvent, subject: Option<&Subject>) -> io::Result<()> {
+        if self.selection.covers(event.at) {
+            let written = self.write_opening().and_then(|()| self.write_event(&event, subject, WITHIN));
+            return written.map_err(io::Error::other);
+        }
+        match event.sheet() {
+            Sheet::Rules => self.opening_rules = Some(event),
+            Sheet::Tokens if event.kind == "token.revoked" => drop(self.opening_tokens.remove(&event.token)),
+            Sheet::Tokens => drop(self.opening_tokens.insert(event.token.clone(), event)),
+            Sheet::Refused | Sheet::System => {}
         }
         Ok(())
     }
 
-    fn next_row<'a>(&mut self, book: &'a mut Workbook) -> Result<(&'a mut Worksheet, u32), XlsxError> {
-        if self.filled.last().is_none_or(|(_, rows)| *rows == self.capacity) {
-            self.add(book)?;
-        }
-        let (place, rows) = self.filled.last_mut().expect("a sheet was added");
-        *rows += 1;
-        Ok((book.worksheet_from_index(*place)?, *rows))
+    pub fn add_missing_event(&mut self, seq: i64, fault: &IntegrityError) -> io::Result<()> {
+        let row = events::of_gap(seq, fault);
+        self.book.append(&mut self.system, &row, Style::Warning).map_err(io::Error::other)
     }
 
-    fn add_filters(&self, book: &mut Workbook) -> Result<(), XlsxError> {
-        for (place, rows) in &self.filled {
-            book.worksheet_from_index(*place)?.autofilter(0, 0, *rows, self.columns.len() as u16 - 1)?;
-        }
-        Ok(())
-    }
-}
-
-fn width(column: &str) -> f64 {
-    match column {
-        "approval_id" | "title" | "arguments" | "note" | "text" => 40.0,
-        "agent" | "owner" | "requested_by" | "tool" | "reviewer_name" | "reviewer_email" | "eligible_as" => {
-            24.0
-        }
-        _ if column.ends_with("_at") => 25.0,
-        _ => column.len().max(8) as f64 + 5.0,
-    }
-}
-
-impl Xlsx {
-    pub fn start(zone: TimeZone) -> io::Result<Self> {
-        let mut book = Workbook::new();
-        let mut history = Sheets::new("History", &COLUMNS);
-        history.add(&mut book).map_err(io::Error::other)?;
-        Ok(Self { book, zone, history, long_text: Sheets::new("Long text", &LONG_TEXT_COLUMNS), bytes: 0 })
+    /// Lists what was in force when the period began, unless that is done.
+    fn write_opening(&mut self) -> Result<(), XlsxError> {
+        let tokens = take(&mut self.opening_tokens).into_values();
+        self.opening_rules
+            .take()
+            .into_iter()
+            .chain(tokens)
+            .try_for_each(|event| self.write_event(&event, None, BEFORE))
     }
 
-    fn write_cells(&mut self, cells: &Row<'_>) -> Result<(), XlsxError> {
-        let (sheet, row) = self.history.next_row(&mut self.book)?;
-        let mut rests = Vec::new();
-        for (column, cell) in (0..).zip(cells) {
-            match cell {
-                None => continue,
-                Some(Cell::Number(number)) => sheet.write_number(row, column, *number as f64)?,
-                Some(Cell::Time(time)) => {
-                    let (days, format) = date(*time, &self.zone);
-                    sheet.write_number_with_format(row, column, days, &format)?
-                }
-                Some(cell) => {
-                    let text = cell.text();
-                    self.bytes += text.len() as u64;
-                    if split(&text, CELL_UNITS).1.is_empty() {
-                        sheet.write_string(row, column, text)?
-                    } else {
-                        let (first, rest) = split(&text, CELL_UNITS - CONTINUED.len());
-                        rests.push((COLUMNS[usize::from(column)], rest.to_owned()));
-                        sheet.write_string(row, column, [first, CONTINUED].concat())?
-                    }
-                }
-            };
-            self.bytes += CELL_BYTES;
-        }
-        rests.iter().try_for_each(|(column, rest)| self.continue_cell(cells, column, rest))
+    fn write_event(
+        &mut self,
+        event: &ListedEvent,
+        subject: Option<&Subject>,
+        when: &str,
+    ) -> Result<(), XlsxError> {
+        let is_other_person = event.person.as_ref().is_some_and(|it| !self.selection.admits_reviewer(it));
+        let (list, columns) = match event.sheet() {
+            Sheet::Rules => return self.write_rules(event, when),
+            Sheet::Refused if is_other_person => return Ok(()),
+            Sheet::Refused => (&mut self.refused, &events::REFUSED[..]),
+            Sheet::Tokens => (&mut self.tokens, &events::TOKENS[..]),
+            Sheet::System => (&mut self.system, &events::SYSTEM[..]),
+        };
+        let is_restore = event.kind == "database.restored";
+        self.has_restore |= is_restore;
+        let cells = Vec::from_iter(columns.iter().map(|column| event.cell(column, subject, when)));
+        self.book.append(list, &cells, if is_restore { Style::Warning } else { Style::Plain })
     }
 
-    fn continue_cell(&mut self, cells: &Row<'_>, column: &str, mut rest: &str) -> Result<(), XlsxError> {
-        let mut part = 1;
-        while !rest.is_empty() {
-            let (sheet, row) = self.long_text.next_row(&mut self.book)?;
-            let (text, remainder) = split(rest, CELL_UNITS);
-            rest = remainder;
-            part += 1;
-            if let Some(Cell::Number(number)) = cells[0] {
-                sheet.write_number(row, 0, number as f64)?;
-            }
-            sheet.write_string(row, 1, cells[REVIEWER_ID].as_ref().map(Cell::text).unwrap_or_default())?;
-            sheet.write_string(row, 2, column)?.write_number(row, 3, part)?.write_string(row, 4, text)?;
+    fn write_rules(&mut self, event: &ListedEvent, when: &str) -> Result<(), XlsxError> {
+        let current = rules::text_of(event);
+        let earlier = std::mem::replace(&mut self.rules_text, current.to_owned());
+        let earlier = if earlier.is_empty() { Vec::new() } else { rules::sections(&earlier) };
+        let current = rules::sections(current);
+        for (position, section, change) in rules::compare(&earlier, &current) {
+            let change = if when == BEFORE { "in force" } else { change };
+            self.book.append(
+                &mut self.rules,
+                &rules::row(event, when, (position, section, change)),
+                Style::Wrapped,
+            )?;
         }
         Ok(())
     }
 
-    fn save(mut self, out: &mut (dyn Write + Send)) -> Result<(), XlsxError> {
-        self.history.add_filters(&mut self.book)?;
-        self.long_text.add_filters(&mut self.book)?;
-        self.book.use_zip_large_file(self.bytes > PLAIN_ZIP_BYTES).save_to_writer(out)
+    /// `moment` is the export's time and the newest event's `seq`. `gap` is the first row that is missing.
+    pub fn finish(
+        self,
+        moment: (Timestamp, i64),
+        gap: Option<&IntegrityError>,
+        out: &mut (dyn Write + Send),
+    ) -> io::Result<()> {
+        self.save(moment, gap, out).map_err(io::Error::other)
+    }
+
+    fn save(
+        mut self,
+        moment: (Timestamp, i64),
+        gap: Option<&IntegrityError>,
+        out: &mut (dyn Write + Send),
+    ) -> Result<(), XlsxError> {
+        self.write_opening()?;
+        let incomplete = gap.map(|gap| {
+            ("Incomplete", format!("Rows are marked as missing, and are not counted. First: {gap}."))
+        });
+        let restored = self.has_restore.then(|| {
+            ("Restored", "The database was restored from a backup, so what happened after that backup is lost. See System.".to_owned())
+        });
+        let warnings = incomplete.into_iter().chain(restored).map(|line| (line, Style::Warning));
+        let scope = summary::scope(self.selection, moment).into_iter().map(|line| (line, Style::Plain));
+        let mut summary = self.book.list("Summary", &[])?;
+        for ((label, words), style) in warnings.chain(scope) {
+            self.book.append(&mut summary, &[Some(text(label)), Some(text(words))], style)?;
+        }
+        self.summary.write(&mut self.book, &mut summary)?;
+        self.book.save(&[self.history, self.refused, self.rules, self.tokens, self.system], out)
     }
 }
 
-/// A spreadsheet's date has no zone, so its format names the one that it is in.
-fn date(time: Timestamp, zone: &TimeZone) -> (f64, Format) {
-    let local = zone.to_offset_info(time.to_jiff());
-    let millis = time.0 + i64::from(local.offset().seconds()) * 1000;
-    let format = Format::new().set_num_format(format!("yyyy-mm-dd hh:mm:ss \"{}\"", local.abbreviation()));
-    (UNIX_EPOCH_DAY + millis as f64 / 86_400_000.0, format)
-}
-
-/// Splits `text` into as much as fits in `units` of UTF-16, and the rest.
-fn split(text: &str, units: usize) -> (&str, &str) {
-    if text.len() <= units {
-        return (text, "");
-    }
-    let mut used = 0;
-    let is_over = |c: char| {
-        used += c.len_utf16();
-        used > units
-    };
-    text.split_at(text.find(is_over).unwrap_or(text.len()))
-}
-
-impl Table for Xlsx {
+impl Table for Xlsx<'_> {
     fn write_row(&mut self, row: &Row<'_>, _: &mut dyn Write) -> io::Result<()> {
-        self.write_cells(row).map_err(io::Error::other)
+        self.book.append(&mut self.history, row, Style::Plain).map_err(io::Error::other)
     }
 
-    fn finish(self, out: &mut (dyn Write + Send)) -> io::Result<()> {
-        self.save(out).map_err(io::Error::other)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn rows_past_a_sheet_go_on_the_next() {
-        let mut book = Workbook::new();
-        let mut sheets = Sheets { capacity: 2, ..Sheets::new("History", &COLUMNS) };
-        let mut place = || sheets.next_row(&mut book).map(|(sheet, row)| format!("{}!{row}", sheet.name()));
-        let places: Vec<String> = (0..5).map(|_| place().unwrap()).collect();
-        assert_eq!(places, ["History!1", "History!2", "History 2!1", "History 2!2", "History 3!1"]);
-    }
-
-    #[test]
-    fn text_is_measured_as_excel_measures_it() {
-        assert_eq!(split("ab😀c", 3), ("ab", "😀c"));
-        assert_eq!(split("日本語", 3), ("日本語", ""));
-        assert_eq!(COLUMNS[REVIEWER_ID], "reviewer_id");
+    fn count(&mut self, approval: &Approval) {
+        self.summary.add(approval, self.selection);
     }
 }

@@ -1,6 +1,5 @@
 //! Exports the history as of one moment, and records that it did.
 
-use std::collections::HashSet;
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -8,10 +7,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde_json::json;
 
 use super::History;
-use super::verify::{Item, walk};
-use crate::approval::{Person, PlatformId, Via};
-use crate::history::export::{Csv, Format, JsonLines, Table, Xlsx};
-use crate::history::{Event, EventKind, IntegrityError, Selection, evidence};
+use crate::approval::Via;
+use crate::history::export::{Csv, FileType, Format, JsonLines};
+use crate::history::{Event, EventKind, IntegrityError, Selection};
 use crate::json::Json;
 use crate::principal::Principal;
 use crate::store::{Snapshot, StoreError};
@@ -75,21 +73,34 @@ pub struct Export {
     pub format: Format,
     pub taken_at: Timestamp,
     pub counter: ProgressCounter,
+    without_content: bool,
+    marks_gaps: bool,
     selection: Selection,
     snapshot: Snapshot,
     history: History,
+}
+
+/// What a finished export held.
+#[derive(Default)]
+pub struct Exported {
+    pub requests: u64,
+    /// The first row that a table lacks, and marks as missing.
+    pub first_gap: Option<IntegrityError>,
 }
 
 impl History {
     /// `reader` is absent for an operator at the command line.
     pub async fn export(
         &self,
-        format: Format,
+        FileType { format, without_content }: FileType,
         selection: Selection,
         reader: Option<(&Principal, Via)>,
     ) -> Result<Export, HistoryError> {
         let snapshot = self.store.snapshot().await?;
-        let detail = json!({"format": format, "filter": selection.filters, "through": snapshot.head.seq});
+        let mut detail = json!({"format": format, "filter": selection.filters, "through": snapshot.head.seq});
+        if without_content {
+            detail["without_content"] = true.into();
+        }
         let event = Event {
             token: reader.map(|(principal, _)| principal.name.clone()),
             person: reader.and_then(|(principal, _)| principal.person().cloned()),
@@ -105,6 +116,8 @@ impl History {
             format,
             taken_at: recorded.await?,
             counter: ProgressCounter::default(),
+            without_content,
+            marks_gaps: false,
             selection,
             snapshot,
             history: Self::new(self.store.clone()),
@@ -113,147 +126,67 @@ impl History {
 }
 
 impl Export {
-    /// Returns how many requests it held. `out` may block, and text reaches it in whole lines.
-    pub async fn write_to(self, out: impl Write + Send + 'static) -> Result<u64, HistoryError> {
-        let Self { format, taken_at, counter, selection, snapshot, history } = self;
+    /// Lets a table go on past a request or an event that was deleted or changed, with a row that says so.
+    /// Otherwise the export fails there, as evidence always does.
+    pub fn marking_gaps(self) -> Self {
+        Self { marks_gaps: true, ..self }
+    }
+
+    /// `out` may block, and text reaches it in whole lines.
+    pub async fn write_to(self, out: impl Write + Send + 'static) -> Result<Exported, HistoryError> {
+        let Self { format, taken_at, counter, without_content, marks_gaps, selection, snapshot, history } =
+            self;
         let work = move |snapshot: &mut Snapshot| {
             let mut out = BufWriter::with_capacity(CHUNK_BYTES, out);
-            let mut job = Job { snapshot, selection: &selection, counter: &counter };
-            let written = job.run(format, taken_at, &mut out);
+            let tally = Tally { marks_gaps, exported: Exported::default() };
+            let job = Job { snapshot, selection: &selection, counter: &counter, taken_at, tally };
+            let written = job.run(FileType { format, without_content }, &mut out);
             // The buffer is dropped without flushing, so that a failed export sends nothing more.
             drop(out.into_parts());
             written
         };
         let written = snapshot.read(work).await;
         // A download that has begun can only be broken off, so the console must say why.
-        if let Err(HistoryError::Fault(fault)) = &written {
+        if let Err(HistoryError::Fault(fault)) | Ok(Exported { first_gap: Some(fault), .. }) = &written {
             history.note_fault("an export", &fault.0).await;
         }
         written
     }
 }
 
-struct Job<'a> {
-    snapshot: &'a mut Snapshot,
-    selection: &'a Selection,
-    counter: &'a ProgressCounter,
+pub(super) struct Job<'a> {
+    pub snapshot: &'a mut Snapshot,
+    pub selection: &'a Selection,
+    pub counter: &'a ProgressCounter,
+    pub taken_at: Timestamp,
+    pub tally: Tally,
+}
+
+pub(super) struct Tally {
+    marks_gaps: bool,
+    pub exported: Exported,
+}
+
+impl Tally {
+    /// Fails, unless the export goes on past gaps.
+    pub fn note_gap(&mut self, fault: &IntegrityError) -> Result<(), HistoryError> {
+        if !self.marks_gaps {
+            return Err(fault.clone().into());
+        }
+        self.exported.first_gap.get_or_insert_with(|| fault.clone());
+        Ok(())
+    }
 }
 
 impl Job<'_> {
-    fn run(
-        &mut self,
-        format: Format,
-        now: Timestamp,
-        out: &mut (dyn Write + Send),
-    ) -> Result<u64, HistoryError> {
-        let count = match format {
-            Format::Csv => self.table(Csv::start(out)?, out),
-            Format::Jsonl => self.table(JsonLines, out),
-            Format::Xlsx => self.table(Xlsx::start(self.selection.zone.clone())?, out),
-            Format::Evidence => self.evidence(now, out),
+    fn run(mut self, file: FileType, out: &mut (dyn Write + Send)) -> Result<Exported, HistoryError> {
+        match file.format {
+            Format::Csv => self.table(&mut Csv::start(out)?, out),
+            Format::Jsonl => self.table(&mut JsonLines, out),
+            Format::Xlsx => self.workbook(out),
+            Format::Evidence => self.evidence(file.without_content, out),
         }?;
         out.flush()?;
-        Ok(count)
-    }
-
-    fn table(&mut self, mut table: impl Table, out: &mut (dyn Write + Send)) -> Result<u64, HistoryError> {
-        let numbers = self.snapshot.numbers_in(self.selection)?;
-        if let Some(number) = self.snapshot.first_missing(&numbers)? {
-            return Err(IntegrityError(format!("request #{number} is missing")).into());
-        }
-        let mut count = 0;
-        self.snapshot.requests(&numbers, self.selection.status, |approval| {
-            self.counter.set(approval.number - numbers.start(), numbers.end() - numbers.start());
-            if self.selection.admits(&approval) {
-                count += 1;
-                table.write(&approval, self.selection, out)?;
-            }
-            Ok::<_, HistoryError>(())
-        })?;
-        table.finish(out)?;
-        Ok(count)
-    }
-
-    /// Verifies the whole history on the way, even for a filter: the signature vouches for what is left out too.
-    fn evidence(&mut self, now: Timestamp, out: &mut dyn Write) -> Result<u64, HistoryError> {
-        let exported = (!self.selection.is_everything()).then(|| self.choose()).transpose()?;
-        let version = if self.fits_version_1(exported.as_ref())? { 1 } else { evidence::VERSION };
-        let moment = (self.snapshot.head.position(), now);
-        let mut file = evidence::Writer::start(out, version, self.selection, moment, self.snapshot.keys())?;
-        let mut count = 0;
-        walk(self.snapshot, Vec::new(), self.counter, |item| match item {
-            Item::Event(body, links) => {
-                let is_chosen = |exported: &ExportedRequests| match links.number {
-                    Some(number) => exported.numbers.binary_search(&number).is_ok(),
-                    None if links.is_about_absence() => exported.needs_absence_event(body),
-                    None => links.policy_digest.is_some_and(|digest| exported.policies.contains(digest)),
-                };
-                if exported.as_ref().is_none_or(is_chosen) { file.event(body) } else { Ok(()) }
-            }
-            Item::Request(approval) if self.selection.admits(approval) => {
-                count += 1;
-                file.request(approval.clone())
-            }
-            Item::Request(_) => Ok(()),
-        })?;
-        file.sign(self.snapshot.keys())?;
-        Ok(count)
-    }
-
-    /// The header comes first and names the version, so this reads ahead through what the file will hold.
-    fn fits_version_1(&mut self, exported: Option<&ExportedRequests>) -> Result<bool, StoreError> {
-        let is_chosen = |number: Option<i64>| {
-            exported
-                .is_none_or(|exported| number.is_some_and(|it| exported.numbers.binary_search(&it).is_ok()))
-        };
-        let mut fits = true;
-        self.snapshot.events(|event, _| {
-            fits = fits && (!is_chosen(event.approval_number) || evidence::is_version_1_event(event.body));
-            Ok::<_, StoreError>(())
-        })?;
-        if fits {
-            let numbers = self.snapshot.numbers_in(self.selection)?;
-            self.snapshot.requests(&numbers, self.selection.status, |approval| {
-                fits =
-                    fits && (!is_chosen(Some(approval.number)) || evidence::is_version_1_request(&approval));
-                Ok::<_, StoreError>(())
-            })?;
-        }
-        Ok(fits)
-    }
-
-    fn choose(&mut self) -> Result<ExportedRequests, StoreError> {
-        let numbers = self.snapshot.numbers_in(self.selection)?;
-        let mut exported = ExportedRequests::default();
-        self.snapshot.requests(&numbers, self.selection.status, |approval| {
-            if self.selection.admits(&approval) {
-                exported.numbers.push(approval.number);
-                let absentees = approval
-                    .reviews
-                    .iter()
-                    .flat_map(|review| &review.on_behalf_of)
-                    .chain(approval.decided_for());
-                exported.absentees.extend(absentees.map(Person::platform_id));
-                exported.policies.insert(approval.terms.policy_digest);
-            }
-            Ok::<_, StoreError>(())
-        })?;
-        Ok(exported)
-    }
-}
-
-/// The requests that a filter admits, and the rules that they were judged by.
-#[derive(Default)]
-struct ExportedRequests {
-    numbers: Vec<i64>,
-    policies: HashSet<String>,
-    absentees: HashSet<PlatformId>,
-}
-
-impl ExportedRequests {
-    /// Returns whether the event is about the absence of someone whom a deputy reviewed for.
-    fn needs_absence_event(&self, body: &str) -> bool {
-        let person = serde_json::from_str::<Event>(body).ok().and_then(|event| event.person);
-        person.is_some_and(|person| self.absentees.contains(&person.platform_id()))
+        Ok(self.tally.exported)
     }
 }

@@ -1,14 +1,16 @@
 //! Reading, exporting and verifying the history.
 
 mod checks;
+mod evidence;
 mod export;
 pub mod scan;
 mod search;
+mod tables;
 mod totals;
 mod verify;
 
 pub use self::checks::finding_of;
-pub use self::export::{Export, HistoryError, ProgressCounter};
+pub use self::export::{Export, Exported, HistoryError, ProgressCounter};
 pub use self::search::Search;
 pub use self::totals::{Attempts, Counts, Totals, Workload};
 use crate::history::Head;

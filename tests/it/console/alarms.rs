@@ -109,7 +109,8 @@ async fn a_table_that_lacks_a_row_says_so() {
         let missing = format!("request #{number} is missing");
         relay.run(&["export", "--status", "approved"]).await.fails_with(&missing);
         let form = browser.open("/console/downloads").await;
-        browser.submit(&form, "/console/downloads", &[("format", "csv")]).await.says(500, &missing);
+        let table = browser.submit(&form, "/console/downloads", &[("format", "csv")]).await;
+        assert!(table.text.contains(&format!("This table is incomplete: {missing}")), "{}", table.text);
     }
 }
 

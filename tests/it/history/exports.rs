@@ -12,7 +12,7 @@ const COLUMNS: &str = "number,approval_id,created_at,agent,owner,requested_by,ta
     arguments,status,decided_by,decided_at,reviewer_name,reviewer_email,reviewer_id,reviewer_workspace_id,\
     reviewer_platform,eligible_as,verdict,answer,note,reviewed_at,via,rule,approvals_needed,policy_digest,\
     consumed_at,outcome,fingerprint,metadata,repeat_of,granted_by,on_behalf_of,\
-    revision_of,replaced_by,edited_by,changes";
+    revision_of,replaced_by,edited_by,changes,description,context,reasoning,question,voided_at";
 
 async fn numbers(site: &Site, filters: &[&str]) -> Vec<i64> {
     json_lines(&export(site, "jsonl", filters).await)
@@ -125,6 +125,7 @@ async fn a_filter_that_is_not_clear_is_refused_with_an_example() {
         ("tz", "Berlin", "Europe/Berlin"),
         ("status", "denied", "`rejected`"),
         ("reviewer", "Team Lead", "user id or email address"),
+        ("by", "approved", "decided"),
         ("agent", "", "must not be blank"),
     ] {
         relay.run(&["export", &format!("--{name}"), value]).await.fails_with(words).fails_with(name);
@@ -132,7 +133,9 @@ async fn a_filter_that_is_not_clear_is_refused_with_an_example() {
         assert_eq!(error["field"], name);
     }
     relay.run(&["export", "--from", "2026-02-01", "--to", "2026-01-01"]).await.fails_with("--from is later");
-    for query in ["format=pdf", "output=file", "agent=a&agent=b"] {
+    relay.run(&["export", "--without-content"]).await.fails_with("goes only with the format evidence");
+    for query in ["format=pdf", "output=file", "agent=a&agent=b", "without_content=true", "without_content=1"]
+    {
         auditor.get(&format!("/v1/history?{query}")).await.refused(400, "invalid_request");
     }
     relay
@@ -145,7 +148,21 @@ async fn a_filter_that_is_not_clear_is_refused_with_an_example() {
 #[tokio::test]
 async fn no_cell_is_a_formula_and_json_lines_keep_the_exact_text() {
     let relay = TestRelay::start().await;
-    let titles = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", "a,\"b\"\nc", "x;=1", "it's fine"];
+    let titles = [
+        "=1+1",
+        "+1",
+        "-1",
+        "@SUM(A1)",
+        "\t=1",
+        "\r=1",
+        "  =1",
+        "\n+1",
+        "\u{A0}\u{200B}@A",
+        "＝1",
+        "a,\"b\"\nc",
+        "x;=1",
+        "it's fine",
+    ];
     for title in titles {
         relay.agent.ask(json!({"title": title, "task_id": title})).await;
     }
@@ -154,7 +171,7 @@ async fn no_cell_is_a_formula_and_json_lines_keep_the_exact_text() {
         (csv_rows(&export(&relay, "csv", &[]).await), json_lines(&export(&relay, "jsonl", &[]).await));
 
     for (index, title) in titles.iter().enumerate() {
-        let guarded = if index < 6 { format!("'{title}") } else { title.to_string() };
+        let guarded = if index < 10 { format!("'{title}") } else { title.to_string() };
         assert_eq!([&csv[index]["title"], &csv[index]["task_id"]], [&guarded; 2]);
         assert_eq!(lines[index]["title"], *title);
     }

@@ -3,9 +3,12 @@
 mod erasure;
 mod evidence;
 mod exports;
+mod gaps;
 mod keys;
+mod periods;
 mod receipts;
 pub mod seeded;
+mod summary;
 mod tampering;
 mod workbook;
 

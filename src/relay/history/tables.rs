@@ -1,0 +1,110 @@
+//! Reads the rows of a table, and the events for a workbook's other sheets.
+//!
+//! Only sealed records decide what is selected. The columns beside them are not sealed, so a filter in SQL
+//! would let someone hide a row by changing one.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::ops::RangeInclusive;
+
+use super::HistoryError;
+use super::export::Job;
+use crate::history::IntegrityError;
+use crate::history::export::{ListedEvent, Subject, Table, Xlsx};
+
+/// How many events are read before the requests that they name are looked up.
+const EVENTS_AT_ONCE: i64 = 4096;
+
+/// An event's `seq`, and the event or the reason why it cannot be shown.
+type Found = (i64, Result<ListedEvent, IntegrityError>);
+
+impl Job<'_> {
+    pub(super) fn table(&mut self, table: &mut impl Table, out: &mut dyn Write) -> Result<(), HistoryError> {
+        let numbers = self.numbers_to_read()?;
+        self.snapshot.every_request(&numbers, |number, found| {
+            self.counter.set(number - numbers.start(), numbers.end() - numbers.start());
+            match found {
+                Ok(approval) if self.selection.admits(&approval) => {
+                    self.tally.exported.requests += 1;
+                    Ok(table.write(&approval, self.selection, out)?)
+                }
+                Ok(_) => Ok(()),
+                Err(fault) => {
+                    self.tally.note_gap(&fault)?;
+                    Ok(table.write_gap(number, &fault, out)?)
+                }
+            }
+        })
+    }
+
+    /// The index gives the period's first and last request. Each end is trusted only if the sealed request
+    /// just beyond it lies outside the period, and otherwise the whole history on that side is read.
+    fn numbers_to_read(&mut self) -> Result<RangeInclusive<i64>, HistoryError> {
+        let (first, last) = self.snapshot.numbers_in(self.selection)?.into_inner();
+        let (before, after) = (first.saturating_sub(1), last.saturating_add(1));
+        let mut created = HashMap::new();
+        self.snapshot.readable_requests(&[before, after], |approval| {
+            created.insert(approval.number, approval.created_at);
+        })?;
+        let (from, to) = (self.selection.earliest_creation(), self.selection.to);
+        let is_first = created.get(&before).zip(from).is_some_and(|(at, from)| *at < from);
+        let is_last = created.get(&after).zip(to).is_some_and(|(at, to)| *at > to);
+        Ok(if is_first { first } else { 1 }..=if is_last { last } else { self.snapshot.head.number })
+    }
+
+    pub(super) fn workbook(&mut self, out: &mut (dyn Write + Send)) -> Result<(), HistoryError> {
+        let newest = self.snapshot.head.seq;
+        let mut book = Xlsx::start(self.selection)?;
+        self.table(&mut book, out)?;
+        // The events before the period say which rules and tokens were in force at its start.
+        for first in (1..=newest).step_by(EVENTS_AT_ONCE as usize) {
+            let (events, is_over) = self.read_events(first..=newest.min(first + EVENTS_AT_ONCE - 1))?;
+            self.add_events(events, &mut book)?;
+            if is_over {
+                break;
+            }
+        }
+        Ok(book.finish((self.taken_at, newest), self.tally.exported.first_gap.as_ref(), out)?)
+    }
+
+    /// Returns the events that a sheet may list, and whether the period ends among them.
+    fn read_events(&mut self, seqs: RangeInclusive<i64>) -> Result<(Vec<Found>, bool), HistoryError> {
+        let (mut events, mut is_over) = (Vec::new(), false);
+        self.snapshot.every_event(&seqs, |seq, body| {
+            match body.and_then(|body| ListedEvent::read(seq, body)) {
+                _ if is_over => {}
+                Ok((at, _)) if self.selection.to.is_some_and(|to| at > to) => is_over = true,
+                Ok((at, Some(event))) if event.number.is_none() || self.selection.covers(at) => {
+                    events.push((seq, Ok(event)));
+                }
+                Ok(_) => {}
+                Err(fault) => events.push((seq, Err(fault))),
+            }
+            Ok::<_, HistoryError>(())
+        })?;
+        Ok((events, is_over))
+    }
+
+    fn add_events(&mut self, events: Vec<Found>, book: &mut Xlsx<'_>) -> Result<(), HistoryError> {
+        let numbers = Vec::from_iter(events.iter().filter_map(|(_, event)| event.as_ref().ok()?.number));
+        let mut subjects = HashMap::new();
+        self.snapshot.readable_requests(&numbers, |approval| {
+            let subject = self.selection.admits_kind_of(&approval).then(|| Subject::of(&approval));
+            subjects.insert(approval.number, subject);
+        })?;
+        for (seq, event) in events {
+            match event {
+                Ok(event) => match event.number.and_then(|number| subjects.get(&number)) {
+                    // The filters leave its request out.
+                    Some(None) => {}
+                    subject => book.add_event(event, subject.and_then(Option::as_ref))?,
+                },
+                Err(fault) => {
+                    self.tally.note_gap(&fault)?;
+                    book.add_missing_event(seq, &fault)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
