@@ -1,15 +1,13 @@
 //! Charts as inline SVG. Lengths are percentages, so the text keeps its size on any screen, and every number
 //! that is drawn is also written in a table.
 
-use std::collections::HashMap;
-
 use maud::{Markup, html};
 
 use super::middleware::PageContext;
 use super::period::Unit;
 use super::widgets::{STATUSES, capitalised, count, counted, exact_duration, line};
 use crate::approval::{DecidedBy, keyword};
-use crate::relay::{Counts, Totals, Workload};
+use crate::relay::{ByName, Counts, Totals, Workload};
 use crate::time::{Span, Timestamp};
 
 const PLOT_TOP: f64 = 20.0;
@@ -169,7 +167,7 @@ fn shares(heading: &str, rows: &[(String, i64)]) -> Markup {
 
 /// The rules or the agents whose requests got the most reviews. How long someone reads a card is not known, so
 /// reviews stand for their time.
-pub fn workloads(heading: &str, workloads: &mut HashMap<String, Workload>) -> Markup {
+pub fn workloads(heading: &str, workloads: &mut ByName<Workload>) -> Markup {
     let mut rows: Vec<_> = workloads.iter_mut().collect();
     rows.sort_unstable_by(|(a, of_a), (b, of_b)| {
         (of_b.reviews, of_b.sent, a).cmp(&(of_a.reviews, of_a.sent, b))

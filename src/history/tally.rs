@@ -116,21 +116,38 @@ impl<'a> Mark<'a> {
         .expect("a string takes any text");
     }
 
-    /// Reads a line without its end. Returns the request's place in its block, and the mark.
-    pub fn read(line: &'a str) -> Option<(usize, Self)> {
-        let place = u8::from_str_radix(line.get(..2)?, 16).ok().filter(|place| i64::from(*place) < BLOCK)?;
-        let mark = match line.as_bytes()[2..] {
-            [b'S', ..] => line[3..].split_once('\t').map(|(rule, agent)| Self::Sent { rule, agent })?,
-            [b'A', verdict, ..] => Self::Attempt { verdict: value(&VERDICTS, verdict)?, person: &line[4..] },
-            [b'E', status, by, ..] => Self::Ended {
-                status: value(&STATUSES, status)?,
-                by: value(&DECIDERS, by)?,
-                took: Span(line[5..].parse().ok()?),
-            },
-            _ => return None,
-        };
-        Some((place.into(), mark))
+    /// Reads a block's lines. Each mark comes with its request's place in the block.
+    pub fn read_all(mut text: &'a str) -> Option<Vec<(usize, Self)>> {
+        let mut marks = Vec::with_capacity(text.len() / 16);
+        while let [high, low, kind, details @ ..] = text.as_bytes() {
+            let place = char::from(*high).to_digit(8)? * 16 + char::from(*low).to_digit(16)?;
+            let mark = match (kind, details) {
+                (b'S', _) => {
+                    Self::Sent { rule: field(&mut text, 3, b'\t')?, agent: field(&mut text, 0, b'\n')? }
+                }
+                (b'A', [verdict, ..]) => Self::Attempt {
+                    verdict: value(&VERDICTS, *verdict)?,
+                    person: field(&mut text, 4, b'\n')?,
+                },
+                (b'E', [status, by, ..]) => Self::Ended {
+                    status: value(&STATUSES, *status)?,
+                    by: value(&DECIDERS, *by)?,
+                    took: Span(field(&mut text, 5, b'\n')?.parse().ok()?),
+                },
+                _ => return None,
+            };
+            marks.push((place as usize, mark));
+        }
+        text.is_empty().then_some(marks)
     }
+}
+
+/// Takes the text from `start` up to the byte `end`. For fields this short, a plain loop is faster than `split_once`.
+fn field<'a>(text: &mut &'a str, start: usize, end: u8) -> Option<&'a str> {
+    let rest = text.get(start..)?;
+    let length = rest.bytes().position(|byte| byte == end)?;
+    *text = &rest[length + 1..];
+    Some(&rest[..length])
 }
 
 fn letter<T: PartialEq>(letters: &[(u8, T)], value: T) -> char {
@@ -149,14 +166,14 @@ mod tests {
     fn a_name_stays_in_its_field() {
         let mut line = String::new();
         Mark::Sent { rule: "a\tb\n00Eap0", agent: "Zoë" }.write(BLOCK + 127, &mut line);
-        let read: Vec<_> = line.split_terminator('\n').map(Mark::read).collect();
-        assert_eq!(read, [Some((127, Mark::Sent { rule: "a\u{fffd}b\u{fffd}00Eap0", agent: "Zoë" }))]);
+        let read = Mark::read_all(&line).unwrap();
+        assert_eq!(read, [(127, Mark::Sent { rule: "a\u{fffd}b\u{fffd}00Eap0", agent: "Zoë" })]);
     }
 
     #[test]
     fn a_damaged_line_is_no_mark() {
         for line in ["", "0", "é", "0é", "00", "80Eap0", "00Sx", "00Aé", "00Eaé1", "00Eap", "00Z"] {
-            assert_eq!(Mark::read(line), None, "{line}");
+            assert_eq!(Mark::read_all(&format!("{line}\n")), None, "{line}");
         }
     }
 }

@@ -32,8 +32,8 @@ use self::database::Database;
 pub use self::error::RelayError;
 use self::grants::Grants;
 pub use self::history::{
-    Attempts, Counts, Export, Exported, History, HistoryError, ProgressCounter, Search, Totals, Workload,
-    finding_of, scan,
+    Attempts, ByName, Counts, Export, Exported, History, HistoryError, ProgressCounter, Search, Totals,
+    Workload, finding_of, scan,
 };
 use self::instances::Instances;
 pub use self::instances::{InstanceChange, InstanceError, InstanceState, Receiver};

@@ -66,9 +66,7 @@ impl Store {
         let mut rows = query.fetch(&self.readers);
         while let Some(row) = rows.try_next().await? {
             let first = row.try_get::<i64, _>(1)? * tally::BLOCK;
-            let text = row.try_get::<&str, _>(0).ok();
-            let marks: Option<Vec<_>> =
-                text.and_then(|it| it.split_terminator('\n').map(Mark::read).collect());
+            let marks = row.try_get::<&str, _>(0).ok().and_then(Mark::read_all);
             let what = || format!("the table tallies, from request #{},", first.max(1));
             each(
                 first,

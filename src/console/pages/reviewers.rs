@@ -1,7 +1,5 @@
 //! Everyone who has reviewed or tried to, and each one's record.
 
-use std::collections::HashMap;
-
 use axum::extract::Path;
 use axum::extract::rejection::PathRejection;
 use axum::http::StatusCode;
@@ -16,8 +14,8 @@ use crate::console::widgets::{
     request_link, tile, verdict_badge, via_in_words,
 };
 use crate::history::{Event, EventKind};
-use crate::relay::Attempts;
 use crate::relay::scan::{LeftOut, PAGE_SIZE, ScanBudget};
+use crate::relay::{Attempts, ByName};
 use crate::store::FoundEvent;
 use crate::time::Timestamp;
 
@@ -53,7 +51,7 @@ fn last_seen(found: &[FoundEvent]) -> Option<(&Person, Timestamp)> {
     Some((event.person.as_ref()?, event.at))
 }
 
-fn count_verdicts(attempts: &HashMap<String, Attempts>, id: &str, verdict: Option<Verdict>) -> String {
+fn count_verdicts(attempts: &ByName<Attempts>, id: &str, verdict: Option<Verdict>) -> String {
     count(attempts.get(id).map_or(0, |attempts| attempts.count(verdict)))
 }
 

@@ -12,7 +12,7 @@ mod verify;
 pub use self::checks::finding_of;
 pub use self::export::{Export, Exported, HistoryError, ProgressCounter};
 pub use self::search::Search;
-pub use self::totals::{Attempts, Counts, Totals, Workload};
+pub use self::totals::{Attempts, ByName, Counts, Totals, Workload};
 use crate::history::Head;
 use crate::keys::jws::Jwks;
 use crate::store::{FoundEvent, FoundRequest, RequestRange, Result, Store};

@@ -27,6 +27,9 @@ impl Counts {
     }
 }
 
+/// The standard hasher would take a third of the time to count a million requests.
+pub type ByName<T> = HashMap<String, T, foldhash::fast::RandomState>;
+
 /// What one rule or agent asked of people.
 #[derive(Default)]
 pub struct Workload {
@@ -70,8 +73,8 @@ pub struct Totals {
     /// The requests that expired with no review at all.
     pub unanswered: i64,
     pub times: Times,
-    pub rules: HashMap<String, Workload>,
-    pub agents: HashMap<String, Workload>,
+    pub rules: ByName<Workload>,
+    pub agents: ByName<Workload>,
 }
 
 /// All that one request's marks say.
@@ -107,12 +110,13 @@ impl Totals {
                 Mark::Ended { status, by, took } => story.ending = Some((status, by, took)),
             }
         }
-        let marked =
-            (first..).zip(stories).filter(|(_, story)| story.sent.is_some() || story.ending.is_some());
-        for (number, story) in marked {
-            let part = edges.partition_point(|edge| *edge <= number).checked_sub(1);
-            if let Some(part) = part.filter(|part| *part < self.parts.len()) {
-                self.add_request(part, story);
+        let mut later = edges.partition_point(|edge| *edge <= first);
+        for (number, story) in (first..).zip(&stories) {
+            while edges.get(later).is_some_and(|edge| *edge <= number) {
+                later += 1;
+            }
+            if (1..edges.len()).contains(&later) && (story.sent.is_some() || story.ending.is_some()) {
+                self.add_request(later - 1, *story);
             }
         }
     }
@@ -138,7 +142,7 @@ impl Totals {
 }
 
 /// Copies the name only the first time that it is met.
-fn update<T: Default>(values: &mut HashMap<String, T>, name: &str, change: impl FnOnce(&mut T)) {
+fn update<T: Default>(values: &mut ByName<T>, name: &str, change: impl FnOnce(&mut T)) {
     match values.get_mut(name) {
         Some(value) => change(value),
         None => change(values.entry(name.to_owned()).or_default()),
@@ -181,8 +185,8 @@ impl History {
     }
 
     /// Everyone's attempts in the whole history, by their id.
-    pub async fn attempts(&self) -> Result<HashMap<String, Attempts>> {
-        let mut people = HashMap::<String, Attempts>::new();
+    pub async fn attempts(&self) -> Result<ByName<Attempts>> {
+        let mut people = ByName::<Attempts>::default();
         let newest = self.head().await?.number;
         let counted = self.store.marks(1..=newest, |_, marks| {
             for (_, mark) in marks {
