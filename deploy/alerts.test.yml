@@ -13,6 +13,7 @@ tests:
       - {series: 'signoff_outbox_unreadable{job="signoff", instance="a"}', values: 0 3x10 0x20}
       - {series: 'signoff_outbox_oldest_age_seconds{job="signoff", kind="chat"}', values: 0+60x7 0x25}
       - {series: 'signoff_outbox_oldest_age_seconds{job="signoff", kind="webhook"}', values: 0+60x14 0x20}
+      - {series: 'signoff_stream_oldest_age_seconds{job="signoff", stream="siem"}', values: 0+60x7 0x25}
       - {series: 'signoff_slack_errors_total{job="signoff", method="chat.update", error="http_5xx"}', values: 0 1 2x30}
       - {series: 'signoff_slack_errors_total{job="signoff", method="chat.update", error="ratelimited"}', values: 0+5x32}
       - {series: 'signoff_refused_presses_total{job="signoff", reason="not_reviewer"}', values: 0 1 3x30}
@@ -36,6 +37,9 @@ tests:
       - {series: 'signoff_outbox_oldest_age_seconds{job="signoff", instance="a", kind="chat"}', values: 0+60x20}
       - {series: 'signoff_outbox_oldest_age_seconds{job="signoff", instance="b", kind="chat"}', values: 0+60x20}
       - {series: 'signoff_outbox_oldest_age_seconds{job="signoff", instance="a", kind="webhook"}', values: 600+60x20}
+      - {series: 'signoff_stream_oldest_age_seconds{job="signoff", instance="a", stream="siem"}', values: 0+60x20}
+      - {series: 'signoff_stream_oldest_age_seconds{job="signoff", instance="b", stream="siem"}', values: 0+60x20}
+      - {series: 'signoff_stream_oldest_age_seconds{job="signoff", instance="a", stream="archive"}', values: 0x20}
       - {series: 'signoff_slack_errors_total{job="signoff", method="chat.postMessage", error="not_in_channel"}', values: 0+2x20}
       - {series: 'signoff_refused_presses_total{job="signoff", reason="self_approval"}', values: 0+1x20}
       - {series: 'signoff_refused_presses_total{job="signoff", reason="not_stored"}', values: 0x17 1x2}
@@ -52,10 +56,16 @@ tests:
           - {labels: '{alertname="SignoffPressesNotStored"}', value: 1}
           - {labels: '{alertname="SignoffCardsDelayed"}', value: 1}
           - {labels: '{alertname="SignoffWebhooksDelayed"}', value: 1}
+          - {labels: '{alertname="SignoffStreamStalled"}', value: 1}
           - {labels: '{alertname="SignoffSlackErrors"}', value: 1}
           - {labels: '{alertname="SignoffStrangersPressing"}', value: 1}
           - {labels: '{alertname="SignoffRequestUnanswered"}', value: 1}
     alert_rule_test:
+      - alertname: SignoffStreamStalled
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: signoff, severity: warning, stream: siem}
+            exp_annotations: {summary: "An event has waited over five minutes for the stream siem. Run `signoff doctor`."}
       - alertname: SignoffSlackErrors
         eval_time: 20m
         exp_alerts:

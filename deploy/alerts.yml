@@ -58,6 +58,13 @@ groups:
         annotations:
           summary: A webhook has waited over 15 minutes. Run `signoff webhooks list`.
 
+      - alert: SignoffStreamStalled
+        expr: max by (job, stream) (signoff_stream_oldest_age_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "An event has waited over five minutes for the stream {{ $labels.stream }}. Run `signoff doctor`."
+
       - alert: SignoffSlackErrors
         expr: sum by (job, method, error) (rate(signoff_slack_errors_total{error!="ratelimited"}[5m])) > 0
         for: 10m

@@ -8,6 +8,7 @@ mod budgets;
 mod bursts;
 mod compare;
 mod console;
+mod feed;
 mod gateway;
 mod latency;
 mod load;
@@ -18,9 +19,9 @@ mod throughput;
 
 use slack_sandbox as sandbox;
 
-const PARTS: [&str; 11] = [
+const PARTS: [&str; 12] = [
     "creates", "rules", "budgets", "matches", "postgres", "press", "bursts", "aap", "gateway", "memory",
-    "million",
+    "feed", "million",
 ];
 
 #[tokio::main(flavor = "current_thread")]
@@ -45,6 +46,7 @@ async fn main() {
             "aap" => latency::aap().await,
             "gateway" => gateway::gateway_and_hook().await,
             "memory" => memory::idle_and_waiting().await,
+            "feed" => feed::feed().await,
             _ => scale::million().await,
         }
     }

@@ -10,7 +10,7 @@ use crate::load::{self, Connection};
 use crate::measure::{mebibytes, on_sqlite, percentile, report, setting, settings, timings};
 
 const FEW: usize = 10_000;
-const MANY: usize = 1_000_000;
+pub const MANY: usize = 1_000_000;
 const ROUNDS: usize = 5;
 
 pub async fn million() {
@@ -33,7 +33,7 @@ pub async fn million() {
     history(&many).await;
 }
 
-async fn filled(count: usize) -> TestRelay {
+pub async fn filled(count: usize) -> TestRelay {
     let relay = on_sqlite(&settings(10_000, READS_ARE_APPROVED)).await;
     load::create(&[&relay.agent], count, "read_order").await;
     relay

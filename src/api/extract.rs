@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, Path};
@@ -12,13 +13,15 @@ use parking_lot::Mutex;
 
 use super::{ApiError, App};
 use crate::approval::keyword;
-use crate::json::{Fields, Invalid, Json};
+use crate::json::{Field, Fields, Invalid, Json};
 use crate::principal::{Principal, Role};
 use crate::relay::{CallCost, CallPermit, RelayError};
 use crate::server::BodyRefusal;
+use crate::time::Span;
 
 pub const MAX_BODY: usize = 512 * 1024;
 const MAX_KEY: usize = 255;
+const LONGEST_WAIT: Span = Span::seconds(60);
 
 /// The holder of the call's bearer token, with the call's permit.
 pub struct Caller(pub Arc<Principal>, Mutex<Option<CallPermit>>);
@@ -140,6 +143,16 @@ pub fn read_query<T>(uri: Uri, read: impl FnOnce(&mut Fields) -> Result<T, Inval
         entries.push((key.into_owned(), Json::String(value.into_owned())));
     }
     Fields::read(Json::Object(entries), read)
+}
+
+/// Reads a long poll's `wait`.
+pub fn max_wait(field: Field) -> Result<Duration, Invalid> {
+    let span = field.parsed::<Span>().ok().filter(|span| *span <= LONGEST_WAIT);
+    Ok(span
+        .ok_or_else(|| {
+            Invalid::new("must be a duration like 30s, and 60s at most: call again to wait longer")
+        })?
+        .to_std())
 }
 
 pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Invalid> {

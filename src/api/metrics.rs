@@ -25,6 +25,7 @@ pub async fn scrape(State(app): State<App>, caller: Caller) -> Result<impl IntoR
     let mut registry = Registry::with_prefix("signoff");
     of_database(&mut registry, &app.relay).await?;
     of_budgets(&mut registry, &app.relay).await?;
+    of_streams(&mut registry, &app).await?;
     of_process(&mut registry, &app);
     let mut text = String::new();
     encode(&mut text, &registry).expect("a string takes any text");
@@ -65,6 +66,21 @@ async fn of_budgets(registry: &mut Registry, relay: &Relay) -> Result<(), RelayE
     }
     registry.register("budget_used", "What the window of a budget without `per` holds now", used);
     registry.register("budget_max", "The most that it may hold", max);
+    Ok(())
+}
+
+async fn of_streams(registry: &mut Registry, app: &App) -> Result<(), RelayError> {
+    let [unsent, ages, failing] = [(); 3].map(|()| Family::<_, Gauge>::default());
+    for name in app.streams.iter() {
+        let status = app.relay.stream_status(name).await?;
+        let labels = [("stream", name.clone())];
+        unsent.get_or_create(&labels).set(status.unsent);
+        ages.get_or_create(&labels).set(status.oldest_age.0 / 1000);
+        failing.get_or_create(&labels).set(i64::from(status.failure.is_some()));
+    }
+    registry.register("stream_unsent_events", "Events that the receiver has yet to accept", unsent);
+    registry.register("stream_oldest_age_seconds", "How long ago the oldest of them happened", ages);
+    registry.register("stream_failing", "1 if the last attempt to send them failed", failing);
     Ok(())
 }
 

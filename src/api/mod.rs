@@ -4,11 +4,14 @@ mod aap;
 mod actionbox;
 mod dialect;
 mod error;
+mod events;
 pub mod extract;
 pub mod history;
 mod metrics;
 mod native;
 mod service;
+
+use std::sync::Arc;
 
 use axum::Router;
 use axum::http::StatusCode;
@@ -28,6 +31,8 @@ pub struct App {
     pub chat: Chat,
     /// This URL ends in `/`.
     pub public_url: Option<Url>,
+    /// The names of the settings' streams.
+    pub streams: Arc<[String]>,
 }
 
 impl App {
@@ -46,6 +51,7 @@ pub fn router(app: App) -> Router {
         .merge(aap::routes())
         .merge(actionbox::routes())
         .merge(service::routes())
+        .route("/v1/events", axum::routing::get(events::list))
         .route("/metrics", axum::routing::get(metrics::scrape))
         .fallback(dialect::no_route)
         .method_not_allowed_fallback(wrong_method)

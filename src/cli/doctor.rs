@@ -10,12 +10,12 @@ use crate::approval::{Match, Status};
 use crate::chat::{Chat, Finding, Health};
 use crate::platforms::RunMode;
 use crate::principal::{Principal, Role};
-use crate::relay::Relay;
+use crate::relay::{Relay, StreamStatus};
 use crate::server;
 use crate::settings::Settings;
 use crate::store::{Filter, IfMissing, NoDatabase};
 use crate::text::visible_line;
-use crate::time::Timestamp;
+use crate::time::{Span, Timestamp};
 
 /// Prints each finding as it is made, since a chat platform can be slow.
 #[derive(Default)]
@@ -61,6 +61,8 @@ async fn examine(settings: &Settings, report: &mut Report) -> Result<()> {
     }
     let (finding, stored) = check_database(settings).await;
     report.add(finding)?;
+    report.unless_fault("streams", settings.streams())?;
+    stored.streams.into_iter().try_for_each(|finding| report.add(finding))?;
 
     report.unless_fault("chat", settings.require_platform())?;
     let mut platforms = Vec::new();
@@ -94,11 +96,16 @@ async fn examine(settings: &Settings, report: &mut Report) -> Result<()> {
 struct Stored {
     tokens: Vec<Principal>,
     blocked: Vec<Finding>,
+    streams: Vec<Finding>,
 }
 
 async fn check_database(settings: &Settings) -> (Finding, Stored) {
     let read = async |relay: &Relay| {
-        Ok(Stored { tokens: relay.tokens.list().await?, blocked: blocked_requests(relay).await? })
+        let mut streams = Vec::new();
+        for stream in settings.streams().unwrap_or_default() {
+            streams.push(stream_finding(&stream.name, relay.stream_status(&stream.name).await?));
+        }
+        Ok(Stored { tokens: relay.tokens.list().await?, blocked: blocked_requests(relay).await?, streams })
     };
     let stored = with_relay(settings, IfMissing::Fail, read).await;
     let (health, text) = match &stored {
@@ -107,6 +114,22 @@ async fn check_database(settings: &Settings) -> (Finding, Stored) {
         Err(error) => (Health::Fault, format!("{error:#}")),
     };
     (Finding::new(health, "database", text), stored.unwrap_or_default())
+}
+
+fn stream_finding(name: &str, status: StreamStatus) -> Finding {
+    let StreamStatus { sent_through, unsent, oldest_age, failure } = status;
+    let progress = format!("events sent: {sent_through}, waiting: {unsent}");
+    let (health, text) = match failure {
+        Some(failure) => {
+            (Health::Fault, format!("{progress}. Failing since {}: {}", failure.since, failure.latest))
+        }
+        None if oldest_age > Span::minutes(1) => {
+            let text = "The oldest is over a minute old, so the stream is catching up, or no relay is running with it";
+            (Health::Warning, format!("{progress}. {text}"))
+        }
+        None => (Health::Good, progress),
+    };
+    Finding::new(health, format!("stream \"{name}\""), text)
 }
 
 /// One warning for each rule under which requests are blocked, which names the oldest.

@@ -1,7 +1,6 @@
 //! `signoff grants`. With a token it talks to the relay, as that token's holder. Without one it opens the
 //! database, as an operator.
 
-use std::env;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -31,8 +30,7 @@ pub enum Command {
 }
 
 pub async fn run(config: Option<&Path>, command: Command) -> Result<()> {
-    let is_set = |name: &&str| env::var_os(name).is_some_and(|value| !value.is_empty());
-    let has_token = ["SIGNOFF_TOKEN", "SIGNOFF_TOKEN_FILE"].iter().any(is_set);
+    let has_token = remote::has_token();
     match command {
         Command::List { json } if has_token => print(&list_remotely().await?, json),
         Command::List { json } => print(&with_existing(config, list).await?, json),

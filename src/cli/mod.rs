@@ -9,6 +9,7 @@ mod dev;
 mod doctor;
 mod edits;
 mod erase;
+mod events;
 mod export;
 mod first_run;
 mod grants;
@@ -94,6 +95,8 @@ enum Command {
     Grants(grants::Command),
     /// Export who decided what, as a table or as evidence
     Export(export::Args),
+    /// Print the history's events as JSON Lines
+    Events(events::Args),
     /// Check an evidence file, or the live database, against the history's chain
     Verify(verify::Args),
     /// Print the public keys that receipts and evidence are checked with
@@ -154,6 +157,7 @@ impl Cli {
             Command::Answer(args) => review::answer(args).await?,
             Command::Grants(command) => grants::run(config, command).await?,
             Command::Export(args) => export::run(config, args).await?,
+            Command::Events(args) => events::run(config, args).await?,
             Command::Verify(args) => verify::run(config, args).await?,
             Command::Keys(args) => keys::run(config, args).await?,
             Command::Erase(args) => erase::run(config, args).await?,

@@ -16,6 +16,7 @@ pub async fn run(config: Option<&Path>) -> Result<()> {
     let settings = Settings::load(config)?;
     settings.check_platforms()?;
     settings.connect_sso()?;
+    settings.streams()?;
     let policy = settings.policy_to_serve()?;
     let server = Server::bind(settings.listen, settings.tls.as_ref(), settings.limits.connections).await?;
     with_backend(&settings, IfMissing::Create, async |backend| {

@@ -102,7 +102,17 @@ impl Service {
             settings.retention,
             stop.clone(),
         ));
-        let app = App { relay: relay.clone(), chat: chat.clone(), public_url };
+        let streams = settings.streams()?;
+        for stream in streams {
+            tasks.spawn(delivery::streams::run(
+                stream.clone(),
+                relay.clone(),
+                backend.sender.clone(),
+                stop.clone(),
+            ));
+        }
+        let streams = streams.iter().map(|stream| stream.name.clone()).collect();
+        let app = App { relay: relay.clone(), chat: chat.clone(), public_url, streams };
         let console = console::routes(app.clone(), shortcuts, settings.connect_sso()?);
         let mut routes = api::router(app).merge(console).merge(beside);
         for platform in chat.platforms() {

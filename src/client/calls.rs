@@ -25,6 +25,12 @@ impl RelayClient {
         self.get(&format!("/{id}?wait={}s", max_wait.as_secs())).timeout(max_wait + CALL_TIMEOUT)
     }
 
+    /// Reads the feed after the event with this `seq` and `hash`.
+    pub fn events(&self, seq: i64, hash: Option<&str>, limit: i64, max_wait: Duration) -> RequestBuilder {
+        let url = format!("{}?after={seq}&limit={limit}&wait={}s", self.events, max_wait.as_secs());
+        self.http.get(url).query(&[("hash", hash)]).timeout(max_wait + CALL_TIMEOUT)
+    }
+
     pub fn consume(&self, approval: &Reply) -> RequestBuilder {
         let body = json!({"fingerprint": approval.state.fingerprint});
         self.post(&format!("/{}/consume", approval.state.id), &body).header(KEY_HEADER, random_key())

@@ -31,6 +31,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 pub struct RelayClient {
     http: reqwest::Client,
     approvals: String,
+    events: String,
     grants: String,
     reviews: String,
     token: SecretString,
@@ -107,6 +108,7 @@ impl RelayClient {
         Ok(Self {
             http: http.build()?,
             approvals: format!("{url}v1/approvals"),
+            events: format!("{url}v1/events"),
             grants: format!("{url}v1/grants"),
             reviews: format!("{url}v1/reviews"),
             token: token.clone(),

@@ -56,6 +56,11 @@ impl File {
         &self.text
     }
 
+    /// Returns whether `variable` holds one of the relay's own secrets.
+    pub fn is_secret_variable(&self, variable: &str) -> bool {
+        self.secrets.iter().any(|(_, own)| *own == variable)
+    }
+
     /// Reads the whole file but for the tables named in `others`, which [`Self::table`] reads.
     pub fn root<T: DeserializeOwned>(&self, others: &[&str]) -> Result<T> {
         let mut document = self.document()?;
@@ -83,6 +88,10 @@ impl File {
                 format!("secrets do not go in this file: set {variable} or {variable}_FILE instead")
             }
             None if TOP_LEVEL.iter().any(is_unknown) => "this key goes above the first [table]".to_owned(),
+            // The message quotes a string of the wrong type, and a URL can hold a credential.
+            None if error.message().starts_with("invalid type") && error.message().contains("://") => {
+                "a URL does not belong here: check the key, and the brackets around it".to_owned()
+            }
             None => {
                 let reword = |message: String, (theirs, ours): &(&str, &str)| message.replace(theirs, ours);
                 REWORDINGS.iter().fold(error.message().to_owned(), reword)

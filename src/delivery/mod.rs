@@ -8,12 +8,14 @@ mod in_flight;
 pub mod maintenance;
 mod retry;
 mod send;
+pub mod streams;
 
 use std::time::Duration;
 
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+pub use self::streams::Stream;
 use crate::approval::Place;
 use crate::chat::{self, Chat};
 use crate::relay::Relay;

@@ -6,6 +6,7 @@ mod chain;
 mod event;
 pub mod evidence;
 pub mod export;
+pub mod feed;
 pub mod receipt;
 mod selection;
 pub mod tally;

@@ -41,6 +41,7 @@ pub enum Purpose {
     Spending,
     Scope,
     Absence,
+    Stream,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -65,6 +66,7 @@ impl Purpose {
             Self::Spending => "spending\n",
             Self::Scope => "scope\n",
             Self::Absence => "absence\n",
+            Self::Stream => "stream\n",
         }
     }
 }

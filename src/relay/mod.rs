@@ -7,6 +7,7 @@ mod commit;
 mod concurrency;
 mod database;
 mod error;
+mod feed;
 mod grants;
 mod history;
 mod instances;
@@ -16,6 +17,7 @@ mod outbox;
 mod rate;
 mod requests;
 mod reviews;
+mod streams;
 mod tokens;
 mod waiters;
 
@@ -30,6 +32,8 @@ use self::concurrency::ConcurrencyLimiter;
 pub use self::concurrency::{CallCost, CallPermit};
 use self::database::Database;
 pub use self::error::RelayError;
+use self::feed::Feed;
+pub use self::feed::{FeedError, LARGEST_FEED_PAGE};
 use self::grants::Grants;
 pub use self::history::{
     Attempts, ByName, Counts, Export, Exported, History, HistoryError, ProgressCounter, Search, Totals,
@@ -49,6 +53,8 @@ use self::requests::Requests;
 pub use self::requests::{IntakeRules, Submission, Submitted, check_reviewable, key_digest};
 use self::reviews::Reviews;
 pub use self::reviews::{BulkReview, EditAttempt};
+use self::streams::Streams;
+pub use self::streams::{LeaseChange, StreamLease, StreamStatus};
 use self::tokens::Tokens;
 pub use self::tokens::{Issued, NewToken, Rotation, SESSION_LIFE};
 use self::waiters::Waiters;
@@ -72,6 +78,8 @@ pub struct UseCases {
     pub concurrency: ConcurrencyLimiter,
     pub instances: Instances,
     pub history: History,
+    pub feed: Feed,
+    pub streams: Streams,
     pub outbox: Outbox,
     pub listeners: Listeners,
     pub database: Database,
@@ -114,6 +122,8 @@ impl Relay {
             tokens,
             concurrency: ConcurrencyLimiter::default(),
             history: History::new(store.clone()),
+            feed: Feed::new(store.clone()),
+            streams: Streams::new(store.clone()),
             outbox: Outbox::new(store.clone()),
             listeners: Listeners::new(store.clone()),
             database: Database::new(store.clone()),

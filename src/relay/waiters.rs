@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -23,6 +24,8 @@ pub struct Waiters {
     registry: Arc<Mutex<Registry>>,
     /// Every request's signal is a child of this token, so cancelling it releases all the waiters.
     stopping: CancellationToken,
+    /// The `seq` of the newest event, as of the last sweep.
+    newest: watch::Sender<i64>,
 }
 
 #[derive(Default)]
@@ -56,7 +59,13 @@ impl Drop for Registration<'_> {
 
 impl Waiters {
     pub(super) fn new(store: Store, limits: Limits) -> Self {
-        Self { store, limits, registry: Arc::default(), stopping: CancellationToken::new() }
+        Self {
+            store,
+            limits,
+            registry: Arc::default(),
+            stopping: CancellationToken::new(),
+            newest: watch::Sender::new(0),
+        }
     }
 
     /// Returns a pending request as soon as it ends, or as it stands after `max_wait`.
@@ -81,6 +90,16 @@ impl Waiters {
             drop(registration);
             Box::pin(self.store.approval(Locator::Id(id))).await?.ok_or(RelayError::NotFound)
         }
+    }
+
+    /// Returns once the history has an event after `seq`, or after `max_wait`.
+    pub async fn wait_for_event(&self, caller: Uuid, seq: i64, max_wait: Duration) -> Result<()> {
+        // No request has the nil id, so only the relay's stop cancels this registration.
+        let registration = self.register(caller, Uuid::nil())?;
+        let mut newest = self.newest.subscribe();
+        let arrival = async { newest.wait_for(|newest| *newest > seq).await.is_ok() };
+        timeout(max_wait, registration.ended.run_until_cancelled(arrival)).await.ok();
+        Ok(())
     }
 
     fn register(&self, caller: Uuid, request: Uuid) -> Result<Registration<'_>> {
@@ -114,6 +133,9 @@ impl Waiters {
                     timeout(SWEEP, waiters.store.hints().ended.notified()).await.ok();
                     match waiters.sweep(seen).await {
                         Ok(through) => {
+                            waiters
+                                .newest
+                                .send_if_modified(|newest| std::mem::replace(newest, through) != through);
                             seen = through;
                             waiters.store.heartbeats().beat(Worker::LongPolls);
                         }

@@ -1,5 +1,6 @@
 //! Loads the settings. The environment overrides `signoff.toml`, which overrides the defaults.
 
+mod streams;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -8,7 +9,7 @@ pub mod values;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use secrecy::SecretString;
 use toml::Spanned;
 use url::Url;
@@ -19,6 +20,7 @@ use crate::approval::{Place, Places};
 use crate::chat::Chat;
 use crate::config::values::base_url;
 use crate::config::{Environment, File, FileWatcher};
+use crate::delivery::Stream;
 use crate::platforms::{self, RunMode, Setup};
 use crate::relay::Limits;
 use crate::server::tls::Tls;
@@ -50,6 +52,8 @@ pub struct Settings {
     pub tls: Option<Tls>,
     pub sso: Option<sso::Settings>,
     pub single_use_actions: bool,
+    /// A mistake here stops only the commands that use the streams, since the others may lack their variables.
+    streams: Result<Vec<Stream>>,
     watch_config: bool,
     default_rule: RuleSpec,
     rules: Vec<Spanned<RuleSpec>>,
@@ -71,6 +75,8 @@ impl Settings {
     pub fn for_sandbox(config: Option<&Path>, channel: &str, reviewers: &[&str]) -> Result<Self> {
         let mut settings = Self::read(open_file(config)?, &Environment::default())?;
         settings.sso = None;
+        // A real deployment's receivers must not get the sandbox's events.
+        settings.streams = Ok(Vec::new());
         let default = &mut settings.default_rule;
         if !default.has_channel() {
             default.set_channel(Places(vec![Place::parse(channel)]));
@@ -100,6 +106,7 @@ impl Settings {
             Some(entries) => entries,
             None => file.list("webhooks.allow", &written.webhooks.allow, str::parse)?,
         };
+        let webhook_allow: AllowList = allow.into_iter().collect();
         let platforms = platforms::ALL.iter().map(|kind| (kind.read)(&file, env)).collect::<Result<_>>()?;
         let path = |text: &str| file.path_to(text);
         let tls = match (&written.tls.cert, &written.tls.key) {
@@ -128,7 +135,8 @@ impl Settings {
             platforms,
             operator: env.value("SIGNOFF_OPERATOR", values::operator)?,
             limits: written.limits.over_defaults(&file)?,
-            webhook_allow: allow.into_iter().collect(),
+            streams: streams::read(&written.streams, &webhook_allow, &file, env),
+            webhook_allow,
             retention: file.value("retention.content", &written.retention.content, values::retention)?,
             tls: tls.map(|(cert, key)| Tls { cert, key }),
             sso: written.sso.map(|table| sso::Settings::read(&table, &file, env)).transpose()?,
@@ -139,6 +147,10 @@ impl Settings {
             people: written.people,
             file,
         })
+    }
+
+    pub fn streams(&self) -> Result<&[Stream]> {
+        self.streams.as_deref().map_err(|error| anyhow!("{error:#}"))
     }
 
     /// Returns a watcher of the file, if `watch_config` is on.

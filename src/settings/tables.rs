@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::streams::StreamTable;
 use crate::approval::policy::{PersonSpec, RuleSpec};
 use crate::config::{File, Setting};
 use crate::relay::Limits;
@@ -21,6 +22,7 @@ pub struct RootTable {
     pub people: Vec<PersonSpec>,
     pub limits: LimitsTable,
     pub webhooks: WebhooksTable,
+    pub streams: Vec<StreamTable>,
     pub retention: RetentionTable,
     pub tls: TlsTable,
     pub actionbox: ActionboxTable,

@@ -69,7 +69,7 @@ impl AllowList {
     }
 
     /// Checks all that can be checked without DNS. The error is worded to follow a field's name.
-    pub(super) fn check_url(&self, text: &str) -> Result<Url, String> {
+    pub fn check_url(&self, text: &str) -> Result<Url, String> {
         if text.len() > MAX_URL {
             return Err(format!("must be at most {MAX_URL} bytes long"));
         }

@@ -98,28 +98,50 @@ impl Sender {
         headers: HeaderMap,
         body: String,
     ) -> Result<(StatusCode, Vec<u8>), Failure> {
+        read_reply(self.send(url, headers, "application/json", body).await?).await
+    }
+
+    /// Posts JSON Lines. A receiver that finds them too large fails with [`Retry::Smaller`].
+    pub async fn post_lines(&self, url: &Url, headers: HeaderMap, lines: String) -> Result<(), Failure> {
+        let response = self.send(url, headers, "application/x-ndjson", lines).await?;
+        if response.status() == StatusCode::PAYLOAD_TOO_LARGE {
+            return Err(Failure { retry: Retry::Smaller, ..status_failure(&response) });
+        }
+        read_reply(response).await.map(drop)
+    }
+
+    async fn send(
+        &self,
+        url: &Url,
+        headers: HeaderMap,
+        media_type: &str,
+        body: String,
+    ) -> Result<Response, Failure> {
         // The URL is checked again, because an IP address in it never reaches the resolver, and
         // `webhooks.allow` may have changed since it was accepted.
         if !self.allow.may_send_to(url) {
             return Err(not_allowed());
         }
-        let client = self.client_for(url);
         let request =
-            client.post(url.clone()).headers(headers).header(header::CONTENT_TYPE, "application/json");
-        let mut response = request.body(body).send().await.map_err(|error| explain(&error))?;
-        if !response.status().is_success() {
-            return Err(status_failure(&response));
-        }
-        // A 2xx status acknowledges the webhook, even if the body cannot be read.
-        let mut reply = Vec::new();
-        while reply.len() < MAX_REPLY
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            reply.extend_from_slice(&chunk);
-        }
-        reply.truncate(MAX_REPLY);
-        Ok((response.status(), reply))
+            self.client_for(url).post(url.clone()).headers(headers).header(header::CONTENT_TYPE, media_type);
+        request.body(body).send().await.map_err(|error| explain(&error))
     }
+}
+
+/// Returns the status and the start of a 2xx reply.
+async fn read_reply(mut response: Response) -> Result<(StatusCode, Vec<u8>), Failure> {
+    if !response.status().is_success() {
+        return Err(status_failure(&response));
+    }
+    // A 2xx status acknowledges the webhook, even if the body cannot be read.
+    let mut reply = Vec::new();
+    while reply.len() < MAX_REPLY
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        reply.extend_from_slice(&chunk);
+    }
+    reply.truncate(MAX_REPLY);
+    Ok((response.status(), reply))
 }
 
 /// Filters inside the resolver, so that the address checked is the address dialled.

@@ -13,6 +13,7 @@ mod console;
 mod conversations;
 mod dev;
 mod edits;
+mod feed;
 mod gateway;
 mod grants;
 mod history;

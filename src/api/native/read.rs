@@ -1,22 +1,18 @@
 //! Reading one request, waiting for it, and listing.
 
-use std::time::Duration;
-
 use axum::extract::State;
 use axum::http::Uri;
 
 use super::reply::{self, Reply};
 use crate::api::App;
-use crate::api::extract::{Caller, PathId, read_query};
+use crate::api::extract::{Caller, PathId, max_wait, read_query};
 use crate::approval::Request;
 use crate::json::{Field, Invalid, Json};
 use crate::principal::Role;
 use crate::relay::CallCost;
 use crate::store::{Filter, Locator};
-use crate::time::Span;
 
 const READERS: &[Role] = &[Role::Agent, Role::Reviewer, Role::Auditor];
-const LONGEST_WAIT: Span = Span::seconds(60);
 const USUAL_PAGE: usize = 50;
 const LARGEST_PAGE: usize = 1000;
 
@@ -33,15 +29,6 @@ pub async fn one(
     caller.release_permit();
     let approval = app.relay.waiters.wait(reader.id, approval, max_wait).await?;
     Box::pin(reply::one(&app, reader, approval)).await
-}
-
-fn max_wait(field: Field) -> Result<Duration, Invalid> {
-    let span = field.parsed::<Span>().ok().filter(|span| *span <= LONGEST_WAIT);
-    Ok(span
-        .ok_or_else(|| {
-            Invalid::new("must be a duration like 30s, and 60s at most: call again to wait longer")
-        })?
-        .to_std())
 }
 
 pub async fn list(State(app): State<App>, caller: Caller, uri: Uri) -> Reply {

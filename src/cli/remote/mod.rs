@@ -10,6 +10,12 @@ use crate::config::Environment;
 use crate::config::values::base_url;
 use crate::store::Locator;
 
+/// Returns whether a token is set, for the commands that open the database without one.
+pub fn has_token() -> bool {
+    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    ["SIGNOFF_TOKEN", "SIGNOFF_TOKEN_FILE"].iter().any(is_set)
+}
+
 pub fn from_environment() -> Result<RelayClient> {
     let env = Environment::of_process();
     let url: Url = env

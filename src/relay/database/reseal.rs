@@ -41,6 +41,7 @@ impl Database {
         }
         done.tokens_on_old_keys.dedup();
         store.write((), |batch, ()| Box::pin(batch.reseal_absences())).await?;
+        store.write((), |batch, ()| Box::pin(batch.reseal_streams())).await?;
 
         let mut after = None;
         while let Some(last) =

@@ -17,6 +17,8 @@ const ERASURE_QUEUE: &str = "copied_notes";
 const CONSOLE_TOTALS: &str = "tallies";
 /// How far each chat platform's updates have been read. They decide nothing either.
 const UPDATES: [&str; 2] = ["handled_updates", "listeners"];
+/// A stream checks its own place, and starts over if that has changed. `feed::streams` tries it.
+const STREAMS: &str = "streams";
 
 const ALLOWANCES: &str = r#"
 [[rules]]
@@ -145,7 +147,7 @@ async fn every_change_to_every_table_of_the_history_is_caught() {
 
     let is_history = |name: &&String| {
         !NOT_HISTORY.contains(&name.as_str())
-            && ![ERASURE_QUEUE, CONSOLE_TOTALS].contains(&name.as_str())
+            && ![ERASURE_QUEUE, CONSOLE_TOTALS, STREAMS].contains(&name.as_str())
             && !UPDATES.contains(&name.as_str())
     };
     for name in tables(&relay).await.iter().filter(is_history) {

@@ -1,6 +1,6 @@
 //! What Prometheus is told.
 
-use harness::{Answer, Browser, Client, Reply, TestRelay, eventually, refund_of};
+use harness::{Answer, Browser, Client, Receiver, Reply, TestRelay, eventually, refund_of};
 
 use crate::sandbox::Fault;
 use crate::sandbox::people::{BYSTANDER, LEAD};
@@ -68,7 +68,8 @@ async fn a_monitor_reads_the_metrics_and_nothing_else() {
 
 #[tokio::test]
 async fn metrics_follow_requests_presses_and_the_outbox() {
-    let relay = TestRelay::start().await;
+    let siem = Receiver::start("").await;
+    let relay = TestRelay::with(&crate::feed::stream_to(&siem.url)).await;
     let auditor = relay.auditor().await;
     let reaches = async |series: &str, value: f64| {
         eventually(series, async || (auditor.metric(series).await >= value).then_some(())).await

@@ -1,0 +1,20 @@
+<!-- A server on loopback with one user, which keeps everything in its working folder and sends no reports. -->
+<yandex>
+    <logger><level>warning</level><console>1</console></logger>
+    <listen_host>127.0.0.1</listen_host>
+    <http_port>{port}</http_port>
+    <path>./data/</path>
+    <mark_cache_size>16777216</mark_cache_size>
+    <send_crash_reports><enabled>false</enabled></send_crash_reports>
+    <users_config>clickhouse.xml</users_config>
+    <profiles><default/></profiles>
+    <quotas><default/></quotas>
+    <users>
+        <signoff>
+            <password>{password}</password>
+            <networks><ip>127.0.0.1</ip></networks>
+            <profile>default</profile>
+            <quota>default</quota>
+        </signoff>
+    </users>
+</yandex>
