@@ -44,6 +44,8 @@ pub struct SmallForms {
     pub inputs: usize,
     /// The most options in one input.
     pub options: usize,
+    /// The longest name of an input, in bytes. It must be at least 71, which an answer's name can take.
+    pub input_name: usize,
     /// The limit on all of a form's other blocks together.
     pub text: TextLimit,
 }

@@ -3,6 +3,7 @@
 pub mod http;
 pub mod slack;
 mod teams;
+mod websocket;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -61,10 +61,15 @@ impl EditBoxes {
         all
     }
 
-    /// Keeps the first `count` inputs.
-    pub fn at_most(mut self, count: usize) -> Self {
-        let surplus = self.boxes.split_off(count.min(self.boxes.len()));
-        self.left_out.extend(surplus.into_iter().map(|edit| edit.path));
+    /// Keeps the first `count` inputs whose names have at most `longest_name` bytes.
+    pub fn at_most(mut self, count: usize, longest_name: usize) -> Self {
+        for edit in std::mem::take(&mut self.boxes) {
+            if self.boxes.len() < count && edit.name().len() <= longest_name {
+                self.boxes.push(edit);
+            } else {
+                self.left_out.push(edit.path);
+            }
+        }
         self
     }
 

@@ -87,8 +87,11 @@ fn request_room(approval: &Approval, platform: &PlatformInfo) -> Option<usize> {
 pub fn edit_boxes(approval: &Approval, platform: &PlatformInfo) -> EditBoxes {
     let room = request_room(approval, platform).unwrap_or_default();
     let room = room.saturating_sub(total_size(&body::compact_parts(approval, room)));
-    let most = platform.forms.small().map_or(usize::MAX, |small| spare_inputs(approval, &small));
-    EditBoxes::of(approval, Capacity::in_chat(room)).at_most(most)
+    let boxes = EditBoxes::of(approval, Capacity::in_chat(room));
+    match platform.forms.small() {
+        Some(small) => boxes.at_most(spare_inputs(approval, &small), small.input_name),
+        None => boxes,
+    }
 }
 
 fn edit_controls(approval: &Approval, platform: &PlatformInfo, entries: &Entries) -> Vec<Block> {

@@ -4,15 +4,11 @@ use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{SinkExt, StreamExt};
-use reqwest::{StatusCode, Upgraded, header};
 use secrecy::SecretString;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, interval_at, sleep, timeout, timeout_at};
-use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
-use tokio_tungstenite::tungstenite::protocol::{Message as Frame, Role};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -22,6 +18,7 @@ use super::inbound::Inbound;
 use super::payload::Callback;
 use crate::failure::{Failure, Retry};
 use crate::platforms::http::CALL_TIMEOUT;
+use crate::platforms::websocket::{self, Frame, HandshakeError, Socket};
 
 const PING_EVERY: Duration = Duration::from_secs(3);
 /// Slack goes on sending clicks into a dead connection, so this is kept short.
@@ -32,8 +29,6 @@ const HEALTHY_AFTER: Duration = Duration::from_secs(30);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const PAUSE_WHEN_REFUSED: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-
-type Socket = WebSocketStream<Upgraded>;
 
 /// Why a connection has to be replaced.
 enum Disconnect {
@@ -104,28 +99,16 @@ impl Slack {
         self.api.read(METHOD, reply.body["url"].take())
     }
 
-    /// The handshake goes through the Web API's client, so that the same proxy and CA certificates apply.
     async fn connect(&self, app_token: &SecretString) -> Result<Socket, Failure> {
-        let url = self.socket_url(app_token).await?.replacen("ws", "http", 1);
-        let key = generate_key();
-        let request = (self.api.http.get(url))
-            .header(header::CONNECTION, "Upgrade")
-            .header(header::UPGRADE, "websocket")
-            .header(header::SEC_WEBSOCKET_VERSION, "13")
-            .header(header::SEC_WEBSOCKET_KEY, &key);
-        let upgrade = async {
-            let response = request.send().await?;
-            if response.status() != StatusCode::SWITCHING_PROTOCOLS {
-                return Err(Cause::Status(response.status().as_u16()));
-            }
-            let accept = response.headers().get(header::SEC_WEBSOCKET_ACCEPT);
-            if accept.is_none_or(|accept| *accept != derive_accept_key(key.as_bytes())) {
-                return Err(Cause::Unreadable);
-            }
-            Ok(response.upgrade().await?)
-        };
-        let stream = upgrade.await.map_err(|cause| ApiError { method: "the WebSocket handshake", cause })?;
-        Ok(WebSocketStream::from_raw_socket(stream, Role::Client, None).await)
+        let url = self.socket_url(app_token).await?;
+        websocket::connect(&self.api.http, &url).await.map_err(|error| {
+            let cause = match error {
+                HandshakeError::Call(error) => error.into(),
+                HandshakeError::Status(status) => Cause::Status(status.as_u16()),
+                HandshakeError::WrongKey => Cause::Unreadable,
+            };
+            ApiError { method: "the WebSocket handshake", cause }.into()
+        })
     }
 }
 
