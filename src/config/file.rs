@@ -67,23 +67,23 @@ impl File {
         for name in others {
             document.get_mut().remove(*name);
         }
-        T::deserialize(Deserializer::from(document)).map_err(|error| self.explain(&error))
+        T::deserialize(Deserializer::from(document)).map_err(|error| self.explain(&error, ""))
     }
 
     /// Reads one top-level table, which may be left out.
     pub fn table<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
         let Some(table) = self.document()?.into_inner().remove(name) else { return Ok(T::default()) };
-        T::deserialize(ValueDeserializer::from(table)).map_err(|error| self.explain(&error))
+        T::deserialize(ValueDeserializer::from(table)).map_err(|error| self.explain(&error, name))
     }
 
     fn document(&self) -> Result<Spanned<DeTable<'_>>> {
-        DeTable::parse(&self.text).map_err(|error| self.explain(&error))
+        DeTable::parse(&self.text).map_err(|error| self.explain(&error, ""))
     }
 
     /// The parser's own report quotes the line, which may hold a secret, so only its message is used.
-    fn explain(&self, error: &toml::de::Error) -> anyhow::Error {
+    fn explain(&self, error: &toml::de::Error, table: &str) -> anyhow::Error {
         let is_unknown = |key: &&str| error.message().starts_with(&format!("unknown field `{key}`"));
-        let message = match error.span().and_then(|span| self.secret_variable_at(span)) {
+        let message = match error.span().and_then(|span| self.secret_variable_at(span, table)) {
             Some(variable) => {
                 format!("secrets do not go in this file: set {variable} or {variable}_FILE instead")
             }
@@ -101,12 +101,13 @@ impl File {
     }
 
     /// If the key at `span`, or at the start of that line, names a secret, returns the variable to use
-    /// instead.
-    fn secret_variable_at(&self, span: std::ops::Range<usize>) -> Option<&'static str> {
+    /// instead. Several platforms have a `bot_token`, so the variable that is named after `table` comes first.
+    fn secret_variable_at(&self, span: std::ops::Range<usize>, table: &str) -> Option<&'static str> {
         let line_so_far = self.text.get(..span.start)?.rsplit('\n').next()?;
         let keys = [self.text.get(span)?, line_so_far.split('=').next()?];
         let is_key = |name: &str| keys.iter().any(|key| key.trim().to_lowercase().ends_with(name));
-        self.secrets.iter().find(|(name, _)| is_key(name)).map(|(_, variable)| *variable)
+        let variables = self.secrets.iter().filter(|(name, _)| is_key(name)).map(|(_, variable)| *variable);
+        variables.min_by_key(|variable| !variable.to_lowercase().starts_with(table))
     }
 
     /// Makes an error that names the line at `offset`. Pass `None` if the mistake is not at one place in the
