@@ -9,6 +9,7 @@ mod config;
 mod console;
 mod delivery;
 mod failure;
+mod fair;
 mod gateway;
 mod history;
 mod json;

@@ -6,7 +6,7 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use harness::Client;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 use uuid::Uuid;
 
 pub const CONNECTIONS: usize = 32;
@@ -18,7 +18,18 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(client: &Client) -> Self {
-        let stream = TcpStream::connect(client.url.trim_start_matches("http://")).await.unwrap();
+        Self::over(TcpStream::connect(client.url.trim_start_matches("http://")).await.unwrap(), client)
+    }
+
+    /// `source` is an address of the loopback network.
+    pub async fn open_from(client: &Client, source: [u8; 4]) -> Self {
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind((source, 0).into()).unwrap();
+        let relay = client.url.trim_start_matches("http://").parse().unwrap();
+        Self::over(socket.connect(relay).await.unwrap(), client)
+    }
+
+    fn over(stream: TcpStream, client: &Client) -> Self {
         stream.set_nodelay(true).unwrap();
         Self { stream: BufReader::with_capacity(2048, stream), token: client.token.clone() }
     }
@@ -37,6 +48,13 @@ impl Connection {
 
     /// The body of a reply, which must be a success.
     pub async fn receive(&mut self) -> String {
+        let (status, body) = self.receive_any().await;
+        assert!((200..300).contains(&status), "{status} {body}");
+        body
+    }
+
+    /// A reply's status and body.
+    pub async fn receive_any(&mut self) -> (u16, String) {
         let mut head = String::new();
         while !head.ends_with("\r\n\r\n") {
             assert!(self.stream.read_line(&mut head).await.unwrap() > 0, "the relay hung up");
@@ -44,9 +62,7 @@ impl Connection {
         let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
         let mut body = vec![0; length.parse().unwrap()];
         self.stream.read_exact(&mut body).await.unwrap();
-        let body = String::from_utf8(body).unwrap();
-        assert!(head.starts_with("HTTP/1.1 2"), "{head}{body}");
-        body
+        (head.split(' ').nth(1).unwrap().parse().unwrap(), String::from_utf8(body).unwrap())
     }
 
     pub async fn call(&mut self, method: &str, path: &str, body: &str) -> String {

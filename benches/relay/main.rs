@@ -8,6 +8,7 @@ mod budgets;
 mod bursts;
 mod compare;
 mod console;
+mod fairness;
 mod feed;
 mod gateway;
 mod latency;
@@ -19,9 +20,9 @@ mod throughput;
 
 use slack_sandbox as sandbox;
 
-const PARTS: [&str; 12] = [
-    "creates", "rules", "budgets", "matches", "postgres", "press", "bursts", "aap", "gateway", "memory",
-    "feed", "million",
+const PARTS: [&str; 13] = [
+    "creates", "rules", "budgets", "matches", "postgres", "press", "bursts", "aap", "gateway", "fairness",
+    "memory", "feed", "million",
 ];
 
 #[tokio::main(flavor = "current_thread")]
@@ -45,6 +46,7 @@ async fn main() {
             "bursts" => bursts::bursts().await,
             "aap" => latency::aap().await,
             "gateway" => gateway::gateway_and_hook().await,
+            "fairness" => fairness::beside_large_requests().await,
             "memory" => memory::idle_and_waiting().await,
             "feed" => feed::feed().await,
             _ => scale::million().await,

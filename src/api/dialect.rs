@@ -5,12 +5,14 @@ use axum::extract::Request;
 use axum::http::{StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::Response;
+use futures_util::FutureExt;
 use uuid::Uuid;
 
 use super::{ApiError, App, aap, actionbox};
 use crate::approval::{Approval, Dialect};
 use crate::principal::Principal;
 use crate::relay::RelayError;
+use crate::server::LateReply;
 use crate::store::Locator;
 
 fn dialect_of(uri: &Uri) -> Dialect {
@@ -27,6 +29,13 @@ fn dialect_of(uri: &Uri) -> Dialect {
 pub async fn format_errors(request: Request, next: Next) -> Response {
     let dialect = dialect_of(request.uri());
     let mut response = next.run(request).await;
+    match LateReply::take_from(&mut response) {
+        Some(reply) => LateReply::of(reply.map(move |reply| in_format(dialect, reply))),
+        None => in_format(dialect, response),
+    }
+}
+
+fn in_format(dialect: Dialect, mut response: Response) -> Response {
     let refusal = response.extensions_mut().remove::<ApiError>();
     match (dialect, refusal) {
         (Dialect::Aap, refusal) => aap::finish(refusal.map_or(Ok(response), Err)),

@@ -10,6 +10,7 @@ use uuid::Uuid;
 use crate::approval::{Refusal, keyword};
 use crate::json::Invalid;
 use crate::relay::RelayError;
+use crate::server::BodyRefusal;
 use crate::store::StoreError;
 
 #[derive(Clone, Debug, Serialize)]
@@ -61,6 +62,13 @@ impl IntoResponse for ApiError {
 impl From<Invalid> for ApiError {
     fn from(invalid: Invalid) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "invalid_request", &invalid).at(&invalid.field)
+    }
+}
+
+impl From<BodyRefusal> for ApiError {
+    fn from(refusal: BodyRefusal) -> Self {
+        let (status, code) = refusal.status_and_code();
+        Self::new(status, code, refusal)
     }
 }
 

@@ -11,12 +11,14 @@ use axum::http::{HeaderMap, StatusCode, Uri, header};
 use futures_util::TryStreamExt;
 use parking_lot::Mutex;
 
+use super::room::Room;
 use super::{ApiError, App};
 use crate::approval::keyword;
+use crate::fair::offload;
 use crate::json::{Field, Fields, Invalid, Json};
 use crate::principal::{Principal, Role};
 use crate::relay::{CallCost, CallPermit, RelayError};
-use crate::server::BodyRefusal;
+use crate::server::{BodyRefusal, Meter};
 use crate::time::Span;
 
 pub const MAX_BODY: usize = 512 * 1024;
@@ -24,9 +26,13 @@ const MAX_KEY: usize = 255;
 const LONGEST_WAIT: Span = Span::seconds(60);
 
 /// The holder of the call's bearer token, with the call's permit.
-pub struct Caller(pub Arc<Principal>, Mutex<Option<CallPermit>>);
+pub struct Caller(pub Arc<Principal>, Mutex<Option<CallPermit>>, Meter);
 
 impl Caller {
+    pub(super) fn meter(&self) -> &Meter {
+        &self.2
+    }
+
     /// Releases the call's permit. Call it before a long wait, which must not hold up the token's other
     /// calls.
     pub fn release_permit(&self) {
@@ -61,7 +67,7 @@ impl FromRequestParts<App> for Caller {
         let (_, token) = bearer.ok_or(RelayError::Unauthorized)?;
         let principal = app.relay.tokens.authenticate(token.trim()).await?;
         let permit = app.relay.concurrency.take(principal.id, CallCost::OneRequest).await?;
-        Ok(Self(principal, Some(permit).into()))
+        Ok(Self(principal, Some(permit).into(), parts.extensions.get().cloned().unwrap_or_default()))
     }
 }
 
@@ -105,31 +111,49 @@ pub async fn read_up_to(limit: usize, body: Body) -> Result<Vec<u8>, ApiError> {
 
 fn unreadable(error: axum::Error) -> ApiError {
     match anyhow::Error::new(error).root_cause().downcast_ref::<BodyRefusal>() {
-        Some(refusal) => {
-            let (status, code) = refusal.status_and_code();
-            ApiError::new(status, code, refusal)
-        }
+        Some(&refusal) => refusal.into(),
         None => Invalid::new("was cut short").into(),
     }
 }
 
-/// Reads the body as JSON. An empty body counts as `{}`.
-pub async fn read_json(body: Body) -> Result<Json, ApiError> {
-    let bytes = read_bytes(body).await?;
-    Ok(if bytes.is_empty() { Json::Object(Vec::new()) } else { Json::parse(&bytes)? })
+pub fn or_empty_object(body: &[u8]) -> &[u8] {
+    if body.is_empty() { b"{}" } else { body }
 }
 
-/// Runs `read` over the body's fields, and refuses any that it leaves.
+/// Runs `read` over the body's fields, and refuses any that it leaves. An empty body counts as `{}`.
 pub async fn read_body<T>(
+    caller: &Caller,
     body: Body,
     read: impl FnOnce(&mut Fields) -> Result<T, Invalid>,
 ) -> Result<T, ApiError> {
-    let bytes = read_bytes(body).await?;
-    Ok(Fields::parse(if bytes.is_empty() { b"{}" } else { &bytes }, read)?)
+    parse_fields(caller, &read_bytes(body).await?, read).await
 }
 
-/// Works like [`read_body`], over the query's parameters, which are all text. It drops `uri`, which would
-/// keep one of the connection's buffers for the length of a long poll.
+/// Works like [`read_body`], over a body that has arrived. A large one is parsed in the caller's turn.
+pub async fn parse_fields<T>(
+    caller: &Caller,
+    body: &[u8],
+    read: impl FnOnce(&mut Fields) -> Result<T, Invalid>,
+) -> Result<T, ApiError> {
+    Ok(offload(caller.id, body.len(), || Fields::parse(or_empty_object(body), read)).await?)
+}
+
+impl App {
+    /// Reads the body of a new request, which may be large. Keep the [`Room`] until the reply is made.
+    pub(super) async fn read_submission<T, E: Into<ApiError>>(
+        &self,
+        caller: &Caller,
+        body: Body,
+        parse: impl FnOnce(&[u8]) -> Result<T, E>,
+    ) -> Result<(T, Room), ApiError> {
+        let bytes = read_bytes(body).await?;
+        let room = self.room_for(caller, bytes.len()).await?;
+        let parsed = offload(caller.id, bytes.len(), || parse(or_empty_object(&bytes))).await;
+        Ok((parsed.map_err(Into::into)?, room))
+    }
+}
+
+/// Works like [`read_body`], over the query's parameters, which are all text.
 pub fn read_query<T>(uri: Uri, read: impl FnOnce(&mut Fields) -> Result<T, Invalid>) -> Result<T, Invalid> {
     const MOST: usize = 32;
     let mut entries = Vec::<(String, Json)>::new();

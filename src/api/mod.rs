@@ -7,8 +7,10 @@ mod error;
 mod events;
 pub mod extract;
 pub mod history;
+mod long_poll;
 mod metrics;
 mod native;
+mod room;
 mod service;
 
 use std::sync::Arc;
@@ -33,6 +35,7 @@ pub struct App {
     pub public_url: Option<Url>,
     /// The names of the settings' streams.
     pub streams: Arc<[String]>,
+    pub long_polls: Arc<long_poll::LongPolls>,
 }
 
 impl App {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Request;
 
 /// The API that a request came through, which fixes its webhook's format.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Dialect {
     #[default]

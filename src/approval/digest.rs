@@ -17,7 +17,9 @@ pub fn sha256(parts: &[&str]) -> String {
         }
         hasher.update(part);
     }
-    format!("sha256:{}", hex::encode(hasher.finalize()))
+    let mut digits = [0; 64];
+    hex::encode_to_slice(hasher.finalize(), &mut digits).expect("a digest has 32 bytes");
+    ["sha256:", str::from_utf8(&digits).expect("hex digits are text")].concat()
 }
 
 /// An id that is always the same for one purpose and source.

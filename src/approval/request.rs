@@ -157,6 +157,16 @@ impl Request {
         Some(self.original.as_ref()?.root().get(key)?.tree())
     }
 
+    /// Returns how many bytes it takes as JSON.
+    pub fn size(&self) -> usize {
+        crate::json::size_of(self)
+    }
+
+    /// Returns whether two requests differ at most in the order of keys.
+    pub fn says_the_same_as(&self, other: &Self) -> bool {
+        self == other || (self.size() == other.size() && self.canonical() == other.canonical())
+    }
+
     pub fn timeout_text(&self) -> &str {
         self.timeout.as_deref().unwrap_or(DEFAULT_TIMEOUT)
     }

@@ -10,6 +10,7 @@ use super::cards::{self, Context, RelatedRecords};
 use super::{Chat, PlatformInfo};
 use crate::approval::{Absence, Approval, Place};
 use crate::failure::{Failure, Retry};
+use crate::fair::offload;
 use crate::store::Burst;
 use crate::time::Timestamp;
 
@@ -51,13 +52,14 @@ impl Chat {
             let info = platform.info();
             info.forms.is_none() && approval.is_pending() && cards::decides_in_one_press(approval, info)
         };
-        match send(cards::card(approval, &context)).await {
-            Err(error) if error.retry == Retry::Smaller && must_be_whole() => {
+        let (agent, size) = (approval.agent.id, approval.request.size());
+        match send(offload(agent, size, || cards::card(approval, &context)).await).await {
+            Err(error) if error.retry == Retry::Smaller && offload(agent, size, must_be_whole).await => {
                 Err(Failure { retry: Retry::AfterFix, ..error })
             }
             Err(error) if error.retry == Retry::Smaller => {
                 tracing::warn!(approval = %approval.id, %error, "a card was refused; sending a smaller one");
-                send(cards::small_card(approval, &context)).await
+                send(offload(agent, size, || cards::small_card(approval, &context)).await).await
             }
             sent => sent,
         }
@@ -78,11 +80,12 @@ impl Chat {
     ) -> Result<String, Failure> {
         let platform = self.platform(&place.platform)?;
         let context = Context { absences, ..self.context(platform.info(), approval, now, true).await };
-        let card = match reply {
+        let card = || match reply {
             ThreadReply::Reminder => cards::reminder(approval, &context),
             ThreadReply::Escalation => cards::escalation(approval, &context),
             ThreadReply::Rerouting => cards::rerouting(approval, &context),
         };
+        let card = offload(approval.agent.id, approval.request.size(), card).await;
         platform.reply(reference, &fitted(card, platform.info())).await
     }
 

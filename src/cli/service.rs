@@ -112,7 +112,8 @@ impl Service {
             ));
         }
         let streams = streams.iter().map(|stream| stream.name.clone()).collect();
-        let app = App { relay: relay.clone(), chat: chat.clone(), public_url, streams };
+        let app =
+            App { relay: relay.clone(), chat: chat.clone(), public_url, streams, long_polls: Arc::default() };
         let console = console::routes(app.clone(), shortcuts, settings.connect_sso()?);
         let mut routes = api::router(app).merge(console).merge(beside);
         for platform in chat.platforms() {

@@ -17,8 +17,10 @@ use super::params::{Params, query};
 use super::session::resume::{self, TypedForm};
 use super::session::roles::{self, Reader};
 use super::{Console, Page, ROOT, layout, zone};
+use crate::approval::Approval;
+use crate::fair::offload;
 use crate::principal::{Principal, Role};
-use crate::relay::Relay;
+use crate::relay::{CallCost, Relay};
 
 const HEADERS: [(HeaderName, &str); 5] = [
     (
@@ -54,6 +56,11 @@ impl PageContext {
 
     pub fn link(&self, path: &str) -> String {
         self.console.link(path)
+    }
+
+    /// Runs work that lays these requests out, which takes a while if they are large.
+    pub async fn lay_out<T>(&self, approvals: &[Approval], work: impl FnOnce() -> T) -> T {
+        offload(self.reader.id, approvals.iter().map(|approval| approval.request.size()).sum(), work).await
     }
 
     pub fn is_auditor(&self) -> bool {
@@ -104,6 +111,12 @@ pub async fn require_session(
         return Ok(Redirect::to(&console.link(&sign_in)).into_response());
     };
     checked?;
+    // A page can read as much as a list does. Downloads take longer, and have a limit of their own.
+    let is_download = is_post && parts.uri.path().ends_with("/downloads");
+    let _permit = match is_download {
+        true => None,
+        false => Some(console.app.relay.concurrency.take(reader.id, CallCost::Page).await?),
+    };
     let (zone, zone_cookie) = zone::choose(&jar, &mut params, is_post);
     let context =
         Arc::new(PageContext { console, reader, other_role, session, params, is_form: is_post, zone });

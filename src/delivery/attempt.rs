@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::in_flight::{is_update_lane, is_webhook_lane, update_lane};
 use super::retry::Schedule;
 use super::send::SendOutcome;
-use super::{Delivery, LEASE, PAUSE_AFTER_STORE_FAILURE};
+use super::{Delivery, LEASE, PAUSE_AFTER_STORE_FAILURE, large_webhooks};
 use crate::approval::keyword;
 use crate::failure::{Failure, Retry, Scope};
 use crate::relay::FIRST_ROUND;
@@ -84,8 +84,8 @@ async fn attempt(delivery: &Delivery, claim: Claim) -> AttemptRecord {
             Ok(None) => Ok(SendOutcome::Obsolete),
             Err(error) => Err(error.into()),
         },
-        None => match store.approval(Locator::Number(entry.address.number)).await {
-            Ok(Some(approval)) => {
+        None => match large_webhooks::load(store, entry).await {
+            Ok(Some((approval, _turn))) => {
                 if approval.is_pending() {
                     schedule = Schedule::until_deadline(approval.deadline_at);
                 }

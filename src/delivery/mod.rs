@@ -5,6 +5,7 @@ mod availability;
 mod bursts;
 mod dispatch;
 mod in_flight;
+mod large_webhooks;
 pub mod maintenance;
 mod retry;
 mod send;

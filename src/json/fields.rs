@@ -214,6 +214,13 @@ impl Field {
         }
     }
 
+    pub fn entries(self) -> Result<Vec<(String, Json)>, Invalid> {
+        match self.0 {
+            Json::Object(entries) => Ok(entries),
+            _ => Err(Invalid::new("must be an object")),
+        }
+    }
+
     pub fn list<T>(
         self,
         length: RangeInclusive<usize>,

@@ -18,7 +18,7 @@ use serde_json::value::RawValue;
 pub use fields::{Field, Fields, Invalid};
 pub use read::RESERVED_KEYS;
 pub use text::{Entries, JsonRef, JsonText};
-pub use write::canonical;
+pub use write::{canonical, size_of};
 
 /// A tree. What an agent sent is kept as [`JsonText`], and becomes a tree only while it is worked on.
 #[derive(Clone, Debug, PartialEq, Eq)]

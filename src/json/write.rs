@@ -1,6 +1,7 @@
 //! Rewrites valid JSON text in its canonical form, or indented for people.
 
 use std::borrow::Cow;
+use std::io;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -10,6 +11,26 @@ use super::tokens::{Token, Tokens, close};
 /// Indentation may make a text this many times as long, and this many bytes longer still.
 const MAX_GROWTH: usize = 4;
 const FREE_GROWTH: usize = 16 << 10;
+
+/// Returns the length of a value's compact text, without making it.
+pub fn size_of(value: &impl Serialize) -> usize {
+    struct Counter(usize);
+
+    impl io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut counter = Counter(0);
+    serde_json::to_writer(&mut counter, value).expect("our own types serialise");
+    counter.0
+}
 
 /// Returns the canonical text, which digests cover: no white space, only the escapes that are needed, keys
 /// sorted by their UTF-8 bytes, and numbers as written.

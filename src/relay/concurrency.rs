@@ -1,24 +1,24 @@
-//! Limits how many calls each token has in progress. Its other calls wait in that token's own queue, so a
-//! flood never keeps a press, or another agent, from the database.
+//! Limits how many calls each token has in progress, and how large they are. Its other calls wait in that
+//! token's own queue, so a flood never keeps a press, or another agent, from the database.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::{RelayError, Result};
+use crate::fair::{SMALL, Semaphores};
 
-const PERMITS_PER_TOKEN: u32 = 64;
+const PERMITS_PER_TOKEN: usize = 64;
+/// Large requests get as much room as a token's calls would take if all were as large as a small one can be.
+const LARGE_BYTES_PER_TOKEN: usize = PERMITS_PER_TOKEN * SMALL;
 const MAX_QUEUE_WAIT: Duration = Duration::from_secs(10);
-const PRUNE_AT: usize = 10_000;
 
-/// Each token's semaphore, for as long as a call holds or awaits a permit from it.
-#[derive(Default)]
-pub struct ConcurrencyLimiter(Mutex<HashMap<Uuid, Weak<Semaphore>>>);
+pub struct ConcurrencyLimiter {
+    calls: Semaphores,
+    large_bytes: Semaphores,
+}
 
 /// Dropping a permit releases it.
 pub type CallPermit = OwnedSemaphorePermit;
@@ -30,22 +30,24 @@ pub enum CallCost {
     Page = PERMITS_PER_TOKEN as isize / 2,
 }
 
+impl Default for ConcurrencyLimiter {
+    fn default() -> Self {
+        Self {
+            calls: Semaphores::new(PERMITS_PER_TOKEN),
+            large_bytes: Semaphores::new(LARGE_BYTES_PER_TOKEN),
+        }
+    }
+}
+
 impl ConcurrencyLimiter {
     pub async fn take(&self, caller: Uuid, cost: CallCost) -> Result<CallPermit> {
-        let permit = timeout(MAX_QUEUE_WAIT, self.semaphore_of(caller).acquire_many_owned(cost as u32)).await;
-        permit.ok().and_then(Result::ok).ok_or(RelayError::TooManyCalls)
+        let permit = timeout(MAX_QUEUE_WAIT, self.calls.take(caller, cost as usize)).await;
+        permit.map_err(|_| RelayError::TooManyCalls)
     }
 
-    fn semaphore_of(&self, caller: Uuid) -> Arc<Semaphore> {
-        let mut semaphores = self.0.lock();
-        if let Some(semaphore) = semaphores.get(&caller).and_then(Weak::upgrade) {
-            return semaphore;
-        }
-        if semaphores.len() > PRUNE_AT {
-            semaphores.retain(|_, semaphore| semaphore.strong_count() > 0);
-        }
-        let semaphore = Arc::new(Semaphore::new(PERMITS_PER_TOKEN as usize));
-        semaphores.insert(caller, Arc::downgrade(&semaphore));
-        semaphore
+    /// Waits until the token may work on a large request of this size.
+    pub async fn take_bytes(&self, caller: Uuid, bytes: usize) -> Result<CallPermit> {
+        let permit = timeout(MAX_QUEUE_WAIT, self.large_bytes.take(caller, bytes)).await;
+        permit.map_err(|_| RelayError::TooManyCalls)
     }
 }

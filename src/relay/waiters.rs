@@ -11,8 +11,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::{Limits, RelayError, Result};
-use crate::approval::Approval;
-use crate::store::{self, Locator, Store, Worker};
+use crate::store::{self, Store, Worker};
 
 const SWEEP: Duration = Duration::from_millis(200);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(800);
@@ -37,14 +36,21 @@ struct Registry {
 
 /// One long poll's place in the registry. It is removed when this is dropped, which is also what happens when
 /// the caller hangs up.
-struct Registration<'a> {
-    registry: &'a Mutex<Registry>,
+pub struct Waiter {
+    registry: Arc<Mutex<Registry>>,
     caller: Uuid,
     request: Uuid,
     ended: CancellationToken,
 }
 
-impl Drop for Registration<'_> {
+impl Waiter {
+    /// Returns `true` as soon as the request ends or the relay stops, or `false` after `max_wait`.
+    pub async fn wait(self, max_wait: Duration) -> bool {
+        timeout(max_wait, self.ended.cancelled()).await.is_ok()
+    }
+}
+
+impl Drop for Waiter {
     fn drop(&mut self) {
         let mut registry = self.registry.lock();
         registry.total -= 1;
@@ -68,41 +74,32 @@ impl Waiters {
         }
     }
 
-    /// Returns a pending request as soon as it ends, or as it stands after `max_wait`.
-    pub fn wait(
-        &self,
-        caller: Uuid,
-        approval: Approval,
-        max_wait: Duration,
-    ) -> impl Future<Output = Result<Approval>> {
-        // Thousands wait at once, so the record and the queries are boxed to keep this future small.
-        let id = approval.id;
-        let at_once = (!approval.is_pending() || max_wait.is_zero()).then(|| Box::new(approval));
-        async move {
-            if let Some(approval) = at_once {
-                return Ok(*approval);
-            }
-            let registration = self.register(caller, id)?;
-            // The request is checked again, because an ending just before the registration would wake no one.
-            if Box::pin(self.store.is_pending(id)).await? {
-                timeout(max_wait, registration.ended.cancelled()).await.ok();
-            }
-            drop(registration);
-            Box::pin(self.store.approval(Locator::Id(id))).await?.ok_or(RelayError::NotFound)
+    /// Starts to wait for a request that was pending a moment ago.
+    pub async fn register(&self, caller: Uuid, request: Uuid) -> Result<Waiter> {
+        let waiter = self.add(caller, request)?;
+        // The request is checked again, because an ending just before the registration would wake no one.
+        if !self.is_pending(request).await? {
+            waiter.ended.cancel();
         }
+        Ok(waiter)
     }
 
     /// Returns once the history has an event after `seq`, or after `max_wait`.
     pub async fn wait_for_event(&self, caller: Uuid, seq: i64, max_wait: Duration) -> Result<()> {
-        // No request has the nil id, so only the relay's stop cancels this registration.
-        let registration = self.register(caller, Uuid::nil())?;
+        // No request has the nil id, so only the relay's stop cancels this waiter.
+        let waiter = self.add(caller, Uuid::nil())?;
         let mut newest = self.newest.subscribe();
         let arrival = async { newest.wait_for(|newest| *newest > seq).await.is_ok() };
-        timeout(max_wait, registration.ended.run_until_cancelled(arrival)).await.ok();
+        timeout(max_wait, waiter.ended.run_until_cancelled(arrival)).await.ok();
         Ok(())
     }
 
-    fn register(&self, caller: Uuid, request: Uuid) -> Result<Registration<'_>> {
+    /// The answer is only a hint, since it does not come from the sealed record.
+    pub async fn is_pending(&self, request: Uuid) -> Result<bool> {
+        Ok(self.store.is_pending(request).await?)
+    }
+
+    fn add(&self, caller: Uuid, request: Uuid) -> Result<Waiter> {
         let limits = self.limits;
         let mut registry = self.registry.lock();
         if registry.total >= limits.waiters {
@@ -117,7 +114,7 @@ impl Waiters {
         let (ended, count) =
             registry.by_request.entry(request).or_insert_with(|| (self.stopping.child_token(), 0));
         *count += 1;
-        Ok(Registration { registry: &self.registry, caller, request, ended: ended.clone() })
+        Ok(Waiter { registry: self.registry.clone(), caller, request, ended: ended.clone() })
     }
 
     pub fn count(&self) -> u32 {

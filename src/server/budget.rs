@@ -1,4 +1,5 @@
-//! Limits the memory that HTTP bodies in flight may hold, on every route, authenticated or not.
+//! Limits the memory that bodies, replies and the large requests being worked on may hold, on every route,
+//! authenticated or not.
 //!
 //! When the budget is used up, the bodies that have been arriving for longest are evicted. So slow senders
 //! evict each other, and never a button press, whose body arrives at once.
@@ -61,6 +62,13 @@ impl MemoryBudget {
         usage.entries.insert(number, Entry { token, bytes: 0 });
         Reservation { budget: self.clone(), number, evicted: CancellationToken::new() }
     }
+
+    /// Returns whether a token holds more than its share, which only [`Reservation::add`] can bring about.
+    pub fn is_overdrawn(&self, token: Option<u64>) -> bool {
+        token.is_some_and(|token| {
+            self.0.lock().by_token.get(&token).is_some_and(|share| *share > MAX_BYTES_PER_TOKEN)
+        })
+    }
 }
 
 impl Reservation {
@@ -85,19 +93,29 @@ impl Reservation {
         if is_large && usage.total + bytes > MAX_TOTAL_BYTES {
             return Err(BodyRefusal::Overloaded);
         }
-        usage.total += bytes;
-        usage.entries.insert(self.number, Entry { token, bytes: earlier + bytes });
-        if let Some(token) = token {
-            *usage.by_token.entry(token).or_default() += bytes;
-        }
+        usage.add(self.number, bytes);
         if !is_whole {
             usage.arriving.insert(self.number, self.evicted.clone());
         }
         Ok(())
     }
+
+    /// Adds `bytes` whatever the limits say, for memory that can no longer be refused.
+    pub fn add(&self, bytes: usize) {
+        self.budget.0.lock().add(self.number, bytes);
+    }
 }
 
 impl Usage {
+    fn add(&mut self, number: u64, bytes: usize) {
+        let Some(entry) = self.entries.get_mut(&number) else { return };
+        entry.bytes += bytes;
+        self.total += bytes;
+        if let Some(token) = entry.token {
+            *self.by_token.entry(token).or_default() += bytes;
+        }
+    }
+
     fn release(&mut self, number: u64) {
         self.arriving.remove(&number);
         let Some(Entry { token, bytes }) = self.entries.remove(&number) else { return };
@@ -156,5 +174,18 @@ mod tests {
         drop(reservations);
         let usage = budget.0.lock();
         assert_eq!((usage.total, usage.by_token.len(), usage.entries.len()), (0, 0, 0));
+    }
+
+    #[test]
+    fn replies_to_changes_can_overdraw_a_share_until_they_are_read() {
+        let budget = MemoryBudget::default();
+        let (_full, unread) = (held(&budget, Some(0), MAX_BYTES_PER_TOKEN, true), budget.reserve(Some(0)));
+        assert!(!budget.is_overdrawn(Some(0)));
+
+        unread.add(1);
+        assert!(budget.is_overdrawn(Some(0)) && !budget.is_overdrawn(Some(1)));
+
+        drop(unread);
+        assert!(!budget.is_overdrawn(Some(0)));
     }
 }

@@ -18,8 +18,6 @@ use super::budget::{BodyRefusal, MemoryBudget, Reservation, SMALL_BODY_BYTES};
 use super::drain::DrainOnDrop;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
-/// Roughly what one JSON value takes once it is parsed. `[0,0,0…]` grows thirtyfold.
-const BYTES_PER_JSON_VALUE: usize = 48;
 
 impl BodyRefusal {
     pub fn status_and_code(self) -> (StatusCode, &'static str) {
@@ -31,10 +29,74 @@ impl BodyRefusal {
     }
 }
 
-pub fn token_hash(headers: &HeaderMap) -> Option<u64> {
-    let token = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_whitespace().next_back()?;
+/// One caller's use of the budget. Every request has it as an extension.
+#[derive(Clone, Default)]
+pub struct Meter {
+    budget: MemoryBudget,
+    token: Option<u64>,
+}
+
+impl Meter {
+    pub fn new(budget: MemoryBudget, headers: &HeaderMap) -> Self {
+        Self { budget, token: token_hash(headers) }
+    }
+
+    pub(super) fn reserve(&self) -> Reservation {
+        self.budget.reserve(self.token)
+    }
+
+    /// Reserves memory for work on a large request. It is not part of the token's share, since a token does
+    /// little such work at once. A token that leaves too many replies unread gets none.
+    pub fn reserve_for_work(&self, bytes: usize) -> Result<Reservation, BodyRefusal> {
+        if self.budget.is_overdrawn(self.token) {
+            return Err(BodyRefusal::TokenOverLimit);
+        }
+        let reservation = self.budget.reserve(None);
+        reservation.charge(bytes, true).map(|()| reservation)
+    }
+
+    /// Charges a large reply to the budget, until every copy of it has been sent.
+    pub fn charge(&self, reply: Bytes) -> Result<Bytes, BodyRefusal> {
+        if reply.len() <= SMALL_BODY_BYTES {
+            return Ok(reply);
+        }
+        let reservation = self.reserve();
+        reservation.charge(reply.len(), true)?;
+        Ok(Bytes::from_owner(ChargedReply(reply, reservation)))
+    }
+
+    /// Charges a reply of any kind. It is replaced with a refusal only if the call `changed_nothing`.
+    pub(super) async fn charge_reply(&self, reply: Response, changed_nothing: bool) -> Response {
+        // A stream has no exact size, and is made only as fast as it is read.
+        if reply.body().size_hint().exact().is_none_or(|size| size <= SMALL_BODY_BYTES as u64) {
+            return reply;
+        }
+        let (head, body) = reply.into_parts();
+        let Ok(bytes) = Box::pin(to_bytes(body, usize::MAX)).await else {
+            return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+        };
+        if !changed_nothing {
+            let reservation = self.reserve();
+            reservation.add(bytes.len());
+            return Response::from_parts(head, Bytes::from_owner(ChargedReply(bytes, reservation)).into());
+        }
+        match self.charge(bytes) {
+            Ok(bytes) => Response::from_parts(head, bytes.into()),
+            Err(refusal) => {
+                let (status, code) = refusal.status_and_code();
+                let error = json!({"error": {"code": code, "message": refusal.to_string()}});
+                (status, [(header::RETRY_AFTER, "1")], axum::Json(error)).into_response()
+            }
+        }
+    }
+}
+
+/// The console's callers are told apart by their cookies.
+fn token_hash(headers: &HeaderMap) -> Option<u64> {
+    let text = |name| headers.get(name)?.to_str().ok();
+    let bearer = text(header::AUTHORIZATION).and_then(|value| value.split_whitespace().next_back());
     let mut hasher = DefaultHasher::new();
-    token.hash(&mut hasher);
+    bearer.or_else(|| text(header::COOKIE))?.hash(&mut hasher);
     Some(hasher.finish())
 }
 
@@ -71,11 +133,8 @@ impl Body for MeteredBody {
             return given_up.as_mut().poll(cx).map(|refusal| Some(Err(axum::Error::new(refusal))));
         };
         let frame = frame.transpose().map_err(axum::Error::new)?;
-        let data = frame.as_ref().and_then(Frame::data_ref).map_or(&[][..], |data| data);
-        let values = data.iter().filter(|byte| matches!(byte, b',' | b'[' | b':')).count();
-        // The cost is capped, because even the densest body has to fit in one token's share of the budget.
-        let cost = (data.len() + values * BYTES_PER_JSON_VALUE).min(data.len() * 30);
-        reservation.charge(cost, body.is_end_stream()).map_err(axum::Error::new)?;
+        let bytes = frame.as_ref().and_then(Frame::data_ref).map_or(0, Bytes::len);
+        reservation.charge(bytes, body.is_end_stream()).map_err(axum::Error::new)?;
         Poll::Ready(frame.map(Ok))
     }
 
@@ -99,25 +158,5 @@ struct ChargedReply(Bytes, #[expect(dead_code, reason = "held until it is droppe
 impl AsRef<[u8]> for ChargedReply {
     fn as_ref(&self) -> &[u8] {
         &self.0
-    }
-}
-
-/// Charges a large reply to the budget. Use it only for a call that changed nothing, since it may replace the
-/// reply with a refusal.
-pub async fn charge_reply(reply: Response, budget: &MemoryBudget, token: Option<u64>) -> Response {
-    // A stream has no exact size, and is made only as fast as it is read.
-    let Some(size) = reply.body().size_hint().exact().filter(|size| *size > SMALL_BODY_BYTES as u64) else {
-        return reply;
-    };
-    let reservation = budget.reserve(token);
-    if let Err(refusal) = reservation.charge(size as usize, true) {
-        let (status, code) = refusal.status_and_code();
-        let error = json!({"error": {"code": code, "message": refusal.to_string()}});
-        return (status, [(header::RETRY_AFTER, "1")], axum::Json(error)).into_response();
-    }
-    let (head, body) = reply.into_parts();
-    match to_bytes(body, usize::MAX).await {
-        Ok(bytes) => Response::from_parts(head, Bytes::from_owner(ChargedReply(bytes, reservation)).into()),
-        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }
 }

@@ -3,7 +3,9 @@
 mod budget;
 mod connection;
 mod drain;
+mod late;
 mod metered;
+mod socket;
 
 #[cfg(test)]
 mod tests;
@@ -25,8 +27,10 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use self::budget::BodyRefusal;
 use self::budget::MemoryBudget;
+pub use self::budget::{BodyRefusal, Reservation};
+pub use self::late::LateReply;
+pub use self::metered::Meter;
 use self::tls::Tls;
 use crate::open_files;
 
@@ -111,7 +115,8 @@ impl Server {
         router: &Router,
         shutdown: &CancellationToken,
     ) -> impl Future<Output = ()> + use<> {
-        let (tls, shutdown) = (self.tls.clone(), shutdown.clone());
+        // Every poll of a connection locks its token, so each has one of its own.
+        let (tls, shutdown) = (self.tls.clone(), shutdown.child_token());
         let routes = connection::Routes { router: router.clone(), budget: self.budget.clone() };
         async move {
             connection::serve(stream, tls, routes, shutdown).await;

@@ -188,6 +188,17 @@ impl Store {
         Ok(Some(found))
     }
 
+    /// Neither database reads a record to tell its size.
+    pub async fn record_size(&self, locator: Locator) -> Result<Option<usize>> {
+        let (column, value) = match locator {
+            Locator::Id(id) => ("id", SqlValue::from(id.to_string())),
+            Locator::Number(number) => ("number", number.into()),
+        };
+        let sql = format!("SELECT CAST(octet_length(record) AS BIGINT) FROM approvals WHERE {column} = $1");
+        let row = rows::bind_all(sql, [value]).fetch_optional(&self.readers).await?;
+        Ok(row.map(|row| row.try_get::<i64, _>(0).unwrap_or(0) as usize))
+    }
+
     /// Reads only the `status` column, which is not sealed, so the answer is only a hint.
     pub async fn is_pending(&self, id: Uuid) -> Result<bool> {
         let query = sqlx::query("SELECT number FROM approvals WHERE id = $1 AND status = 'pending'");

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{Reply, created_or_found, required_key};
-use crate::api::extract::{Caller, PathId, read_json};
+use crate::api::extract::{Caller, PathId, or_empty_object, read_bytes};
 use crate::api::{ApiError, App};
 use crate::approval::Request;
+use crate::fair::offload;
 use crate::json::{Field, Fields, Invalid, Json};
 use crate::principal::Role;
 use crate::relay::{InstanceChange, InstanceError, InstanceState, Receiver};
@@ -21,7 +22,8 @@ const MAX_URL: usize = 2000;
 pub async fn create(State(app): State<App>, caller: Caller, headers: HeaderMap, body: Body) -> Reply {
     let provisioner = caller.require(&[Role::Provisioner])?;
     let key = required_key(&headers)?;
-    let (state, is_new) = app.relay.instances.provision(provisioner, &key, read_change(body).await?).await?;
+    let (state, is_new) =
+        app.relay.instances.provision(provisioner, &key, read_change(&caller, body).await?).await?;
     let reply = json!({"instance": resource(&state), "credential": {"token": state.token}});
     Ok((created_or_found(is_new), [("cache-control", "no-store")], axum::Json(reply)).into_response())
 }
@@ -40,7 +42,7 @@ pub async fn update(
 ) -> Reply {
     let provisioner = caller.require(&[Role::Provisioner])?;
     let key = required_key(&headers)?;
-    let change = read_change(body).await?;
+    let change = read_change(&caller, body).await?;
     if change.label.is_none() && change.receiver.is_none() && !change.removes_receiver {
         return Err(Invalid::new("needs instance_name, delivery or both").into());
     }
@@ -61,8 +63,13 @@ fn resource(state: &InstanceState) -> Value {
     instance
 }
 
-async fn read_change(body: Body) -> Result<InstanceChange, ApiError> {
-    let body = read_json(body).await?;
+async fn read_change(caller: &Caller, body: Body) -> Result<InstanceChange, ApiError> {
+    let bytes = read_bytes(body).await?;
+    offload(caller.id, bytes.len(), || parse_change(or_empty_object(&bytes))).await
+}
+
+fn parse_change(bytes: &[u8]) -> Result<InstanceChange, ApiError> {
+    let body = Json::parse(bytes)?;
     let removes_receiver = body.get("delivery") == Some(&Json::Null);
     let change = Fields::read(body, |fields| {
         let label = fields.optional("instance_name", |name| name.name(Request::MAX_NAME))?;

@@ -20,12 +20,14 @@ use uuid::Uuid;
 
 use self::action::Action;
 use super::dialect::check_not_erased;
-use super::extract::{Caller, PathId, idempotency_key, read_body, read_json, read_query};
+use super::extract::{Caller, PathId, idempotency_key, read_body, read_query};
+use super::long_poll::{Read, Render};
 use super::{ApiError, App};
 use crate::approval::{Approval, Command, DecidedBy, Dialect, MAX_NOTE, Refusal};
 use crate::json::{Field, Json};
 use crate::principal::Role;
 use crate::relay::Submitted;
+use crate::store::Locator;
 
 type Reply = Result<Response, ApiError>;
 
@@ -84,33 +86,35 @@ fn action(app: &App, approval: &Approval) -> Response {
 async fn create(State(app): State<App>, caller: Caller, headers: HeaderMap, body: Body) -> Reply {
     let agent = caller.require(&[Role::Agent])?;
     let key = idempotency_key(&headers)?;
-    let submission = submission::read(read_json(body).await?, key)?;
+    let parse = |bytes: &[u8]| submission::read(Json::parse(bytes)?, key);
+    let (submission, _room) = app.read_submission(&caller, body, parse).await?;
     let Submitted { approval, is_new } = app.relay.requests.submit(agent, submission).await?;
     check_not_erased(&approval)?;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, action(&app, &approval)).into_response())
 }
 
 async fn read(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, uri: Uri) -> Reply {
-    let agent = caller.require(&[Role::Agent])?;
+    caller.require(&[Role::Agent])?;
     let seconds = |field: Field| Field(Json::Number(field.text()?)).integer(0..=u32::MAX);
     let seconds = read_query(uri, |query| query.optional("wait_seconds", seconds))?.unwrap_or(0);
     let max_wait = Duration::from_secs(seconds.min(LONGEST_WAIT_SECONDS).into());
-    // This is boxed so that thousands of waiting calls do not each keep room for this step.
-    let approval = Box::pin(app.find_in_dialect(Dialect::Actionbox, agent, id)).await?;
-    caller.release_permit();
-    Ok(action(&app, &app.relay.waiters.wait(agent.id, approval, max_wait).await?))
+    let render: Render = |app, _, approval| Box::pin(async move { Ok(action(app, &approval)) });
+    Read { dialect: Dialect::Actionbox, locator: Locator::Id(id), max_wait, render }.reply(app, caller).await
 }
 
 async fn cancel(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, body: Body) -> Reply {
     let agent = caller.require(&[Role::Agent])?;
-    let note = read_body(body, |fields| fields.optional("reason", |it| it.text_up_to(MAX_NOTE))).await?;
+    let note =
+        read_body(&caller, body, |fields| fields.optional("reason", |it| it.text_up_to(MAX_NOTE))).await?;
+    let _room = app.room_for_request(&caller, Locator::Id(id)).await?;
     let cancel = Command::Cancel { by: DecidedBy::Agent, note };
     Ok(action(&app, &app.relay.requests.in_dialect(Dialect::Actionbox, agent, id, cancel).await?))
 }
 
 async fn report(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, body: Body) -> Reply {
     let agent = caller.require(&[Role::Agent])?;
-    let (report, fingerprint) = read_body(body, outcome::read).await?;
+    let (report, fingerprint) = read_body(&caller, body, outcome::read).await?;
+    let _room = app.room_for_request(&caller, Locator::Id(id)).await?;
     if app.find_in_dialect(Dialect::Actionbox, agent, id).await?.fingerprint != fingerprint {
         return Err(Refusal::FingerprintMismatch.into());
     }

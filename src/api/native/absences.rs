@@ -26,7 +26,7 @@ pub async fn start(
 ) -> Result<axum::Json<Absence>, ApiError> {
     let reviewer = caller.require(&[Role::Reviewer])?;
     let now = app.relay.now();
-    let (deputy, until) = read_body(body, |fields| {
+    let (deputy, until) = read_body(&caller, body, |fields| {
         Ok((
             fields.required("deputy", Field::parsed)?,
             fields.required("until", |it| end_of(&it.text()?, now))?,

@@ -11,9 +11,10 @@ use super::reply::{self, Reply};
 use crate::api::App;
 use crate::api::extract::{Caller, PathId, idempotency_key, read_body};
 use crate::approval::{Report, Request};
-use crate::json::Field;
+use crate::json::{Field, Fields};
 use crate::principal::Role;
 use crate::relay::{Progress, Submission, Submitted};
+use crate::store::Locator;
 
 const MAX_URL: usize = 2000;
 /// The largest whole number that every JSON reader keeps exactly.
@@ -22,21 +23,23 @@ const MAX_DURATION: i64 = (1 << 53) - 1;
 pub async fn create(State(app): State<App>, caller: Caller, headers: HeaderMap, body: Body) -> Reply {
     let agent = caller.require(&[Role::Agent])?;
     let key = idempotency_key(&headers)?;
-    let submission = read_body(body, |fields| {
+    let read = |fields: &mut Fields| {
         let callback_url = fields.optional("callback_url", |url| url.text_up_to(MAX_URL))?;
         Ok(Submission { request: Request::read(fields)?, callback_url, key })
-    });
-    let Submitted { mut approval, is_new } = app.relay.requests.submit(agent, submission.await?).await?;
+    };
+    let (submission, _room) = app.read_submission(&caller, body, |bytes| Fields::parse(bytes, read)).await?;
+    let Submitted { approval, is_new } = app.relay.requests.submit(agent, submission).await?;
     if !is_new {
         return reply::one(&app, agent, approval).await;
     }
     let progress = Progress::at_start(&approval, agent);
-    Ok((StatusCode::CREATED, axum::Json(reply::body_of(&mut approval, progress, agent))).into_response())
+    Ok((StatusCode::CREATED, axum::Json(reply::body_of(&approval, progress))).into_response())
 }
 
 pub async fn cancel(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, body: Body) -> Reply {
     let agent = caller.require(&[Role::Agent])?;
-    let note = read_body(body, note).await?;
+    let note = read_body(&caller, body, note).await?;
+    let _room = app.room_for_request(&caller, Locator::Id(id)).await?;
     reply::after_change(&app, agent, app.relay.requests.cancel(agent, id, note).await?).await
 }
 
@@ -49,7 +52,8 @@ pub async fn consume(
 ) -> Reply {
     let agent = caller.require(&[Role::Agent])?;
     let key = idempotency_key(&headers)?;
-    let fingerprint = read_body(body, |fields| fields.optional("fingerprint", Field::text)).await?;
+    let fingerprint = read_body(&caller, body, |fields| fields.optional("fingerprint", Field::text)).await?;
+    let _room = app.room_for_request(&caller, Locator::Id(id)).await?;
     reply::after_change(
         &app,
         agent,
@@ -67,18 +71,21 @@ pub async fn claim(
 ) -> Reply {
     let agent = caller.require(&[Role::Agent])?;
     let key = idempotency_key(&headers)?;
-    read_body(body, |_| Ok(())).await?;
+    read_body(&caller, body, |_| Ok(())).await?;
+    let _room = app.room_for_request(&caller, Locator::Id(id)).await?;
     reply::after_change(&app, agent, app.relay.requests.claim(agent, id, key.as_deref()).await?).await
 }
 
 pub async fn outcome(State(app): State<App>, caller: Caller, PathId(id): PathId<Uuid>, body: Body) -> Reply {
     let agent = caller.require(&[Role::Agent])?;
-    let report = read_body(body, |fields| {
+    let report = read_body(&caller, body, |fields| {
         Ok(Report {
             status: fields.required("status", Field::keyword)?,
             note: note(fields)?,
             duration_ms: fields.optional("duration_ms", |duration| duration.integer(0..=MAX_DURATION))?,
         })
     });
-    reply::after_change(&app, agent, app.relay.requests.report(agent, id, report.await?).await?).await
+    let report = report.await?;
+    let _room = app.room_for_request(&caller, Locator::Id(id)).await?;
+    reply::after_change(&app, agent, app.relay.requests.report(agent, id, report).await?).await
 }

@@ -6,7 +6,8 @@ use axum::http::Uri;
 use super::reply::{self, Reply};
 use crate::api::App;
 use crate::api::extract::{Caller, PathId, max_wait, read_query};
-use crate::approval::Request;
+use crate::api::long_poll::{Read, Render};
+use crate::approval::{Dialect, Request};
 use crate::json::{Field, Invalid, Json};
 use crate::principal::Role;
 use crate::relay::CallCost;
@@ -22,13 +23,10 @@ pub async fn one(
     PathId(locator): PathId<Locator>,
     uri: Uri,
 ) -> Reply {
-    let reader = caller.require(READERS)?;
+    caller.require(READERS)?;
     let max_wait = read_query(uri, |query| query.optional("wait", max_wait))?.unwrap_or_default();
-    // This is boxed so that thousands of waiting calls do not each keep room for these steps.
-    let approval = Box::pin(app.access(reader).get(locator)).await?;
-    caller.release_permit();
-    let approval = app.relay.waiters.wait(reader.id, approval, max_wait).await?;
-    Box::pin(reply::one(&app, reader, approval)).await
+    let render: Render = |app, reader, approval| Box::pin(reply::one(app, reader, approval));
+    Read { dialect: Dialect::Native, locator, max_wait, render }.reply(app, caller).await
 }
 
 pub async fn list(State(app): State<App>, caller: Caller, uri: Uri) -> Reply {

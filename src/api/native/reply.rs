@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::api::{ApiError, App};
 use crate::approval::Approval;
 use crate::approval::view::View;
+use crate::fair::offload;
 use crate::principal::{Principal, Role};
 use crate::relay::Progress;
 use crate::store::Page;
@@ -29,21 +30,25 @@ struct List<'a> {
     next_cursor: Option<String>,
 }
 
-/// Masks the request for a reviewer, who gets only what a card would show.
-fn mask_for(reader: &Principal, approval: &mut Approval) {
+/// Masks the requests for a reviewer, who gets only what a card would show.
+async fn mask_for(reader: &Principal, approvals: &mut [Approval]) {
     if reader.role == Role::Reviewer {
-        approval.request = approval.terms.masks().request(&approval.request).into();
+        for approval in approvals {
+            let masked = || approval.terms.masks().request(&approval.request);
+            approval.request = offload(reader.id, approval.request.size(), masked).await.into();
+        }
     }
 }
 
-pub fn body_of<'a>(approval: &'a mut Approval, progress: Progress, reader: &Principal) -> ApprovalBody<'a> {
-    mask_for(reader, approval);
+/// This masks nothing.
+pub fn body_of(approval: &Approval, progress: Progress) -> ApprovalBody<'_> {
     ApprovalBody { view: approval.view(), progress }
 }
 
 pub async fn one(app: &App, reader: &Principal, mut approval: Approval) -> Reply {
     let progress = app.relay.outbox.progress(slice::from_ref(&approval), reader).await?.pop();
-    Ok(Json(body_of(&mut approval, progress.unwrap_or_default(), reader)).into_response())
+    mask_for(reader, slice::from_mut(&mut approval)).await;
+    Ok(Json(body_of(&approval, progress.unwrap_or_default())).into_response())
 }
 
 /// Replies after a change. The change is stored, so the reply succeeds even if the delivery state cannot be
@@ -51,16 +56,14 @@ pub async fn one(app: &App, reader: &Principal, mut approval: Approval) -> Reply
 pub async fn after_change(app: &App, reader: &Principal, mut approval: Approval) -> Reply {
     let progress = app.relay.outbox.progress(slice::from_ref(&approval), reader).await;
     let progress = progress.ok().and_then(|mut all| all.pop()).unwrap_or_default();
-    Ok(Json(body_of(&mut approval, progress, reader)).into_response())
+    mask_for(reader, slice::from_mut(&mut approval)).await;
+    Ok(Json(body_of(&approval, progress)).into_response())
 }
 
 pub async fn page(app: &App, reader: &Principal, mut page: Page) -> Reply {
     let progress = app.relay.outbox.progress(&page.approvals, reader).await?;
-    let data = page
-        .approvals
-        .iter_mut()
-        .zip(progress)
-        .map(|(approval, progress)| body_of(approval, progress, reader));
+    mask_for(reader, &mut page.approvals).await;
+    let data = page.approvals.iter().zip(progress).map(|(approval, progress)| body_of(approval, progress));
     let next_cursor = page.next.map(|number| number.to_string());
     Ok(Json(List { data: data.collect(), next_cursor }).into_response())
 }

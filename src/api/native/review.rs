@@ -6,9 +6,9 @@ use axum::extract::State;
 use super::note;
 use super::reply::{self, Reply};
 use crate::api::App;
-use crate::api::extract::{Caller, PathId, read_body};
+use crate::api::extract::{Caller, PathId, parse_fields, read_bytes};
 use crate::approval::{Approval, Edits, ReviewAttempt, Via};
-use crate::json::Field;
+use crate::json::{Field, Fields};
 use crate::principal::Role;
 use crate::relay::EditAttempt;
 use crate::store::Locator;
@@ -20,15 +20,16 @@ pub async fn submit(
     body: Body,
 ) -> Reply {
     let reviewer = caller.require(&[Role::Reviewer])?;
-    let (verdict, fingerprint, note, answer, edits, grant) = read_body(body, |fields| {
+    let read = |fields: &mut Fields| {
         let verdict = fields.required("verdict", Field::keyword)?;
         let fingerprint = fields.required("fingerprint", Field::text)?;
-        let edits: Option<Edits> =
-            fields.optional("edits", |edits| Ok(edits.object()?.entries().to_vec()))?;
+        let edits: Option<Edits> = fields.optional("edits", Field::entries)?;
         let grant = fields.optional("grant", Field::parsed)?;
         Ok((verdict, fingerprint, note(fields)?, fields.optional("answer", Field::any)?, edits, grant))
-    })
-    .await?;
+    };
+    let bytes = read_bytes(body).await?;
+    let _room = app.room_for(&caller, bytes.len() + app.relay.requests.size_of(locator).await?).await?;
+    let (verdict, fingerprint, note, answer, edits, grant) = parse_fields(&caller, &bytes, read).await?;
     let approval = app.relay.requests.get(locator).await?;
     let candidate = app.access(reviewer).candidate(std::slice::from_ref(&approval)).await?;
     let attempt = ReviewAttempt { candidate, fingerprint, verdict, note, answer, grant, via: Via::Api };

@@ -13,11 +13,11 @@ use crate::api::{ApiError, App};
 use crate::approval::{MAX_REVIEWS, Verdict, Via};
 use crate::json::{Field, Fields, Invalid};
 use crate::principal::Role;
-use crate::relay::BulkReview;
+use crate::relay::{BulkReview, CallCost};
 
 pub async fn submit(State(app): State<App>, caller: Caller, body: Body) -> Reply {
     let reviewer = caller.require(&[Role::Reviewer])?;
-    let (verdict, note, picks) = read_body(body, |fields| {
+    let (verdict, note, picks) = read_body(&caller, body, |fields| {
         let verdict = fields.required("verdict", |verdict| match verdict.keyword()? {
             Verdict::Answer => Err(Invalid::new("must be approve or reject")),
             verdict => Ok(verdict),
@@ -25,6 +25,8 @@ pub async fn submit(State(app): State<App>, caller: Caller, body: Body) -> Reply
         Ok((verdict, note(fields)?, fields.required("requests", |list| list.list(1..=MAX_REVIEWS, pick))?))
     })
     .await?;
+    caller.release_permit();
+    let _permit = app.relay.concurrency.take(reviewer.id, CallCost::Page).await?;
     let selection = app.relay.reviews.select(&picks).await?;
     let candidate = app.access(reviewer).candidate(&selection.approvals).await?;
     let review =

@@ -1,6 +1,6 @@
 //! The button `review_all`, and the pages of its form. Each page's target is the last request on it.
 
-use super::{Interaction, InteractionHandler, Submitted, WRITER_WITHIN};
+use super::{Interaction, InteractionHandler, Submitted, WRITER_WITHIN, lay_out_all};
 use crate::approval::{Approval, Refusal, Verdict, Via};
 use crate::chat::cards;
 use crate::chat::cards::burst::requests;
@@ -91,10 +91,8 @@ impl InteractionHandler {
         };
         // On some platforms a person can alter a submission, and so tick a request that had no checkbox.
         let is_shown = |it: &Approval| ticks.contains(&(it.id.to_string(), it.fingerprint.clone()));
-        if !ticked
-            .iter()
-            .all(|it| is_shown(it) && (!it.is_pending() || form::shows_whole(it, interaction.platform)))
-        {
+        let is_whole = |it: &Approval| !it.is_pending() || form::shows_whole(it, interaction.platform);
+        if !lay_out_all(ticked, || ticked.iter().all(|it| is_shown(it) && is_whole(it))).await {
             return Err(RelayError::NotFound);
         }
         let verdicts = BulkReview {
@@ -157,12 +155,8 @@ impl InteractionHandler {
             }
             if !theirs.is_empty() {
                 let context = |approval: &Approval| self.context(interaction, approval);
-                return Ok(NextPage::Page(burst::page(
-                    notices,
-                    (&theirs, page.next.is_some()),
-                    &reader,
-                    context,
-                )));
+                let form = || burst::page(notices, (&theirs, page.next.is_some()), &reader, context);
+                return Ok(NextPage::Page(lay_out_all(&theirs, form).await));
             }
             match page.next {
                 Some(next) => after = next,

@@ -1,7 +1,7 @@
 //! Works out what a button, a reaction or a reply asks for. Only a card that shows the whole request can say yes.
 
 use super::press::{decision, intended_verdict};
-use super::{Gesture, Handled, Interaction, InteractionHandler, Origin, Press, Update};
+use super::{Gesture, Handled, Interaction, InteractionHandler, Origin, Press, Update, lay_out};
 use crate::approval::{Approval, Refusal, Verdict, Via};
 use crate::chat::cards::{self, buttons, formless, grant};
 use crate::chat::form::ReviewInput;
@@ -99,7 +99,7 @@ impl InteractionHandler {
         press: &Press,
         asking: Option<Asking>,
     ) -> Result<Plan> {
-        if let Some(entered) = decision(interaction, press, &approval) {
+        if let Some(entered) = lay_out(&approval, || decision(interaction, press, &approval)).await {
             let mut all = buttons::pending(&approval, interaction.platform, true).into_iter();
             let button = all.find(|button| button.action == press.action && button.confirmation.is_some());
             let Some((asking, button)) = asking.zip(button).filter(|_| approval.is_pending()) else {
@@ -117,7 +117,7 @@ impl InteractionHandler {
         }
         let verdict = intended_verdict(&press.action).unwrap_or(Verdict::Reject);
         self.admit(interaction, &approval, verdict).await?;
-        if let Some(why) = self.why_not_here(interaction, &approval, verdict) {
+        if let Some(why) = lay_out(&approval, || self.why_not_here(interaction, &approval, verdict)).await {
             return refused(why);
         }
         let example = formless::example(&approval, verdict, true);
@@ -146,7 +146,8 @@ impl InteractionHandler {
         };
         let entered = typed::review(&approval, verdict, text);
         let needs_confirming = approval.terms.confirm && verdict != Verdict::Reject && !is_confirmed;
-        let (entered, why) = match (self.why_not_here(interaction, &approval, verdict), entered) {
+        let why = lay_out(&approval, || self.why_not_here(interaction, &approval, verdict)).await;
+        let (entered, why) = match (why, entered) {
             (None, Ok(entered)) if !needs_confirming => return Ok(Plan::Review(approval, entered)),
             (why, entered) => (entered, why),
         };
@@ -169,7 +170,8 @@ impl InteractionHandler {
         if !approval.is_pending() || !self.is_reviewer(interaction, approval).await {
             return Ok(Plan::Done(Handled::Ignored));
         }
-        let is_whole = cards::decides_in_one_press(approval, interaction.platform);
+        let is_whole =
+            lay_out(approval, || cards::decides_in_one_press(approval, interaction.platform)).await;
         refused(formless::how_to_reply(approval, &self.context(interaction, approval), is_whole))
     }
 

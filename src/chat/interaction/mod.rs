@@ -28,6 +28,7 @@ use super::form::ReviewInput;
 use super::model::{Card, Line, Target};
 use super::{Actor, Chat, PlatformInfo};
 use crate::approval::{Approval, Candidate, Edits, ReviewAttempt, Via};
+use crate::fair::{NO_TOKEN, offload};
 use crate::relay::{EditAttempt, Relay, RelayError, Result};
 use crate::store::{Locator, StoreError};
 use crate::time::Timestamp;
@@ -64,6 +65,15 @@ impl Interaction {
     }
 }
 
+/// Runs work that lays a request out. It does not wait behind the agent's own calls, since a person waits for it.
+async fn lay_out<T>(approval: &Approval, work: impl FnOnce() -> T) -> T {
+    lay_out_all(std::slice::from_ref(approval), work).await
+}
+
+async fn lay_out_all<T>(approvals: &[Approval], work: impl FnOnce() -> T) -> T {
+    offload(NO_TOKEN, approvals.iter().map(|approval| approval.request.size()).sum(), work).await
+}
+
 impl InteractionHandler {
     pub fn new(relay: Relay, chat: Chat) -> Self {
         Self { relay, chat, tasks: TaskTracker::new() }
@@ -96,7 +106,7 @@ impl InteractionHandler {
     pub async fn card(&self, interaction: &Interaction, approval: &Approval) -> Card {
         let context = self.chat.card_context(interaction.platform, approval, self.now()).await;
         let revision = self.relay.requests.revision(approval).await.unwrap_or_default();
-        cards::card(approval, &Context { revision, ..context })
+        lay_out(approval, || cards::card(approval, &Context { revision, ..context })).await
     }
 
     /// Returns the card that a form replaced. The error is a message for the person.

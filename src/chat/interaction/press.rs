@@ -1,6 +1,6 @@
 //! A press of a button, which decides at once or opens the form.
 
-use super::{Interaction, InteractionHandler, WRITER_WITHIN};
+use super::{Interaction, InteractionHandler, WRITER_WITHIN, lay_out};
 use crate::approval::{Approval, Place, Refusal, Verdict, Via};
 use crate::chat::cards;
 use crate::chat::form::{self, FormState, ReviewInput};
@@ -46,7 +46,7 @@ impl InteractionHandler {
             return self.open_burst(interaction, &press.target).await.map(Pressed::Show);
         }
         let approval = self.find(interaction, &press.target).await?;
-        let pressed = match decision(interaction, press, &approval) {
+        let pressed = match lay_out(&approval, || decision(interaction, press, &approval)).await {
             Some(entered) => {
                 let reviewed = self.review(interaction, &approval, &press.target, entered, Vec::new()).await;
                 reviewed.map(|approval| Pressed::Recorded(approval.into()))
@@ -84,7 +84,10 @@ impl InteractionHandler {
         let context = self.context(interaction, approval);
         if !approval.is_pending() {
             let revision = interaction.in_time(self.relay.requests.revision(approval)).await?;
-            return Ok(form::details(approval, &cards::Context { revision, ..context }));
+            return Ok(lay_out(approval, || {
+                form::details(approval, &cards::Context { revision, ..context })
+            })
+            .await);
         }
         let intent =
             intended_verdict(&press.action).or((press.action == Action::Allow).then_some(Verdict::Approve));
@@ -103,7 +106,8 @@ impl InteractionHandler {
                 let entries = entries_of(press);
                 let state = FormState { intent, blocker, entries, is_editing, wants_grant, cannot_grant };
                 let on_behalf_of = approval.would_sign_for(&candidate).cloned();
-                return Ok(form::review(approval, &cards::Context { on_behalf_of, ..context }, &state));
+                let context = cards::Context { on_behalf_of, ..context };
+                return Ok(lay_out(approval, || form::review(approval, &context, &state)).await);
             }
         };
         interaction

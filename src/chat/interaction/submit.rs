@@ -1,6 +1,6 @@
 //! A submitted form. Who may review, and whether the request is still open, are checked afresh.
 
-use super::{Interaction, InteractionHandler};
+use super::{Interaction, InteractionHandler, lay_out};
 use crate::approval::{Approval, Edits, Refusal, Verdict};
 use crate::chat::form::{self, FormState, Problems, ReviewInput, edits};
 use crate::chat::model::{Entries, Form, Target};
@@ -30,10 +30,11 @@ impl InteractionHandler {
             Ok(approval) => approval,
             Err(error) => return self.refuse(interaction, None, entries, &error),
         };
-        let (entered, edits) = match read(&approval, interaction, entries) {
+        let (entered, edits) = match lay_out(&approval, || read(&approval, interaction, entries)).await {
             Ok(read) => read,
             Err(problems) if approval.is_pending() => {
-                return self.retry(interaction, Some(&approval), entries, problems);
+                return lay_out(&approval, || self.retry(interaction, Some(&approval), entries, problems))
+                    .await;
             }
             Err(_) => {
                 let error = RelayError::Refused(Refusal::AlreadyEnded, approval.clone().into());
@@ -47,9 +48,9 @@ impl InteractionHandler {
         if let RelayError::Refused(refusal, _) = &error
             && let Some(problems) = edits::problems_of(&edits, refusal)
         {
-            return self.retry(interaction, Some(&approval), entries, problems);
+            return lay_out(&approval, || self.retry(interaction, Some(&approval), entries, problems)).await;
         }
-        self.refuse(interaction, Some(&approval), entries, &error)
+        lay_out(&approval, || self.refuse(interaction, Some(&approval), entries, &error)).await
     }
 
     fn refuse(

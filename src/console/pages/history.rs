@@ -9,8 +9,9 @@ use crate::console::Page;
 use crate::console::middleware::{PageContext, SignedIn};
 use crate::console::params::query;
 use crate::console::widgets::{counted, damage_warning, requests_table};
+use crate::fair::offload;
 use crate::json::Invalid;
-use crate::relay::scan::Scan;
+use crate::relay::scan::{Scan, bytes_of};
 use crate::relay::{RelayError, Search};
 use crate::store::Filter;
 
@@ -41,7 +42,7 @@ pub async fn show(context: SignedIn) -> Result<Page, Page> {
 
     let mut scan = history.scan(&selection, before).await?;
     while let Some(chunk) = scan.next_chunk().await? {
-        scan.filter_chunk(chunk, admits);
+        offload(context.reader.id, bytes_of(&chunk), || scan.filter_chunk(chunk, admits)).await;
     }
     let shown = (exact.len() + scan.matches.len()) as i64;
     // Each page tells the next how many matches there have been so far.
@@ -51,7 +52,7 @@ pub async fn show(context: SignedIn) -> Result<Page, Page> {
     let (total, is_all) = match known {
         Some(total) => (total, true),
         None => {
-            let (later, is_all) = scan.count_rest(admits).await?;
+            let (later, is_all) = scan.count_rest(context.reader.id, admits).await?;
             (seen.unwrap_or(shown).saturating_add(later), is_all && seen.is_some())
         }
     };

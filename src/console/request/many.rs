@@ -73,6 +73,9 @@ async fn form(context: &PageContext, problems: &Problems) -> Result<Page, Page> 
     let strictest =
         shown.iter().max_by_key(|it| [Verdict::Approve, Verdict::Reject].map(|v| it.needs_note(v)));
 
+    let entries =
+        || html! { @for approval in &shown { (entry(context, approval, (&shown, &candidate), is_picked)) } };
+    let entries = context.lay_out(&shown, entries).await;
     let body = html! {
         header.title { h1 { "Review together" } p { "Only the requests that are ticked are decided." } }
         @for problem in problems.values() {
@@ -86,7 +89,7 @@ async fn form(context: &PageContext, problems: &Problems) -> Result<Page, Page> 
                 // Enter in a box presses a form's first button. Outside a dialog, this one does nothing.
                 button.unseen formmethod="dialog" tabindex="-1" aria-hidden="true" {}
                 (context.csrf_input())
-                @for approval in &shown { (entry(context, approval, (&shown, &candidate), is_picked)) }
+                (entries)
                 (decision(context, strictest, shown.iter().any(|approval| approval.terms.confirm)))
             }
         } @else {

@@ -43,7 +43,8 @@ pub async fn show(context: SignedIn, id: Id) -> Result<Page, Page> {
     } else {
         let candidate =
             context.console.app.access(&context.reader).candidate(std::slice::from_ref(&approval)).await?;
-        form::decision(&context, &approval, &candidate, &Problems::default())
+        let decision = || form::decision(&context, &approval, &candidate, &Problems::default());
+        context.lay_out(std::slice::from_ref(&approval), decision).await
     };
     page(&context, &approval, own_review(&context, &approval), decision).await
 }
@@ -181,6 +182,8 @@ async fn page(
     decision: Markup,
 ) -> Result<Page, Page> {
     let timeline = timeline::of(context, approval).await?;
+    let content =
+        context.lay_out(std::slice::from_ref(approval), || content::request(context, approval)).await;
     let body = html! {
         header.title.request {
             p {
@@ -191,7 +194,7 @@ async fn page(
         }
         (notice)
         div.split {
-            div.stack { (grants::of_request(context, approval)) (content::request(context, approval)) (decision) }
+            div.stack { (grants::of_request(context, approval)) (content) (decision) }
             aside.stack { (content::terms(context, approval)) }
             (timeline)
         }

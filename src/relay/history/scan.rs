@@ -5,8 +5,11 @@
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
+use uuid::Uuid;
+
 use super::History;
 use crate::approval::Approval;
+use crate::fair::offload;
 use crate::history::{Filters, Selection};
 use crate::store::{FoundRequest, RequestRange, Result, Store};
 use crate::time::{Span, Timestamp};
@@ -16,6 +19,10 @@ const CHUNK: i64 = 256;
 const TIME: Duration = Duration::from_millis(80);
 /// This much is read however busy the machine is, so that a small history is always read whole.
 const LEAST_BYTES: usize = 512 << 10;
+
+pub fn bytes_of(chunk: &[FoundRequest]) -> usize {
+    chunk.iter().map(|found| found.bytes).sum()
+}
 
 /// How much one page may read.
 pub struct ScanBudget {
@@ -29,7 +36,7 @@ impl ScanBudget {
     }
 
     pub fn charge(&mut self, found: &[FoundRequest]) {
-        self.bytes += found.iter().map(|found| found.bytes).sum::<usize>();
+        self.bytes += bytes_of(found);
     }
 
     pub fn is_spent(&self) -> bool {
@@ -138,7 +145,11 @@ impl<'a> Scan<'a> {
     }
 
     /// Counts the matches behind this page, for as long as the budget lasts. Also returns whether that is all.
-    pub async fn count_rest(&mut self, admits: impl Fn(&Approval) -> bool) -> Result<(i64, bool)> {
+    pub async fn count_rest(
+        &mut self,
+        reader: Uuid,
+        admits: impl Fn(&Approval) -> bool,
+    ) -> Result<(i64, bool)> {
         let Rest::Range(range) = &self.rest else { return Ok((0, true)) };
         let (mut range, mut count) = (range.clone(), 0);
         while !range.numbers.is_empty() {
@@ -149,7 +160,9 @@ impl<'a> Scan<'a> {
             self.budget.charge(&chunk);
             let Some(oldest) = chunk.last() else { break };
             range.numbers = *range.numbers.start()..=oldest.number - 1;
-            count += chunk.iter().filter(|found| found.approval.as_ref().is_some_and(&admits)).count() as i64;
+            let readable = chunk.iter().filter_map(|found| found.approval.as_ref());
+            count +=
+                offload(reader, bytes_of(&chunk), || readable.filter(|it| admits(it)).count()).await as i64;
         }
         Ok((count, true))
     }

@@ -64,7 +64,8 @@ impl Requests {
         let unreadable = |problem| StoreError::Untrusted { what: "the webhook's URL".into(), problem };
         let callback_url = callback_url.transpose().map_err(unreadable)?;
 
-        let mut draft = self.prepare(&agent, Submission { request, callback_url, key: None }).await?;
+        let size = request.size();
+        let mut draft = self.prepare(&agent, Submission { request, callback_url, key: None }, size).await?;
         match (&draft.deferred_error, &draft.new_approval.route.ruling) {
             (Some(error @ RelayError::RequesterLookupFailed), _) => return Err(error.clone()),
             (Some(deferred_error), _) => return Err(refused(format!("{deferred_error}."))),

@@ -5,6 +5,7 @@ mod edit;
 mod reroute;
 mod routing;
 mod rules;
+mod sizes;
 mod submit;
 mod timers;
 
@@ -36,6 +37,7 @@ pub struct Requests {
     intake: Mutex<Option<IntakeRules>>,
     rates: Mutex<RateLimiter>,
     routing: routing::Routing,
+    sizes: sizes::Sizes,
     digest_key: OnceLock<Keyring>,
     metrics: Metrics,
 }
@@ -61,6 +63,7 @@ impl Requests {
             intake: Mutex::default(),
             rates: Mutex::default(),
             routing: routing::Routing::default(),
+            sizes: sizes::Sizes::default(),
             digest_key: OnceLock::new(),
             metrics,
         }

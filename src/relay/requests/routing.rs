@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use crate::approval::Request;
 use crate::approval::policy::{Policy, Route};
+use crate::fair::offload;
 use crate::principal::Principal;
 use crate::relay::{RelayError, Result};
 
@@ -40,8 +41,9 @@ impl Routing {
         policy: &Arc<Policy>,
         agent: &Principal,
         request: Request,
+        size: usize,
     ) -> Result<(Request, Route)> {
-        if let Some(route) = policy.route_quickly(&agent.name, &request) {
+        if let Some(route) = offload(agent.id, size, || policy.route_quickly(&agent.name, &request)).await {
             return Ok((request, route));
         }
         let wait_for_turn = async {

@@ -7,6 +7,7 @@ use crate::approval::policy::{Route, Ruling};
 use crate::approval::{
     Approval, Command, EarlierRun, EditLink, Match, NewApproval, Refusal, Request, Rerouted, Status, sha256,
 };
+use crate::fair::offload;
 use crate::json::{self, Invalid};
 use crate::keys::{Keyring, Purpose};
 use crate::principal::Principal;
@@ -59,7 +60,8 @@ pub fn key_digest(agent: Uuid, key: &str) -> String {
 
 impl Requests {
     pub async fn submit(&self, agent: &Principal, submission: Submission) -> Result<Submitted> {
-        submission.request.check()?;
+        let size = submission.request.size();
+        offload(agent.id, size, || submission.request.check()).await?;
         if agent.instance.is_some() && submission.callback_url.is_some() {
             let problem = "cannot be given by an instance: its events go to the receiver that was verified";
             return Err(Invalid::at("callback_url", problem).into());
@@ -68,7 +70,7 @@ impl Requests {
         if !self.rates.lock().take(agent.id, rate, std::time::Instant::now()) {
             return Err(RelayError::TooFast(rate));
         }
-        let draft = self.prepare(agent, submission).await?;
+        let draft = self.prepare(agent, submission, size).await?;
         if let (Some(deferred_error), None) = (&draft.deferred_error, &draft.request_key) {
             return Err(deferred_error.clone());
         }
@@ -86,18 +88,26 @@ impl Requests {
             .write_with(options, draft, |batch, draft| Box::pin(store_draft(batch, draft)))
             .await??;
         if submitted.is_new {
+            self.sizes.remember(submitted.approval.id, size);
             self.metrics.count_create(&submitted.approval);
         }
         Ok(submitted)
     }
 
     /// Puts a request through the rules, whether an agent sent it or a reviewer's edit made it.
-    pub(super) async fn prepare(&self, agent: &Principal, submission: Submission) -> Result<Draft> {
+    pub(super) async fn prepare(
+        &self,
+        agent: &Principal,
+        submission: Submission,
+        size: usize,
+    ) -> Result<Draft> {
         let no_rules = || StoreError::Broken("no rules are loaded".to_owned());
         let intake = self.intake.lock().clone().ok_or_else(no_rules)?;
-        let (request, mut route) = self.routing.route(&intake.policy, agent, submission.request).await?;
+        let (request, mut route) =
+            self.routing.route(&intake.policy, agent, submission.request, size).await?;
         self.key_digests(&mut route);
-        let mut draft = self.draft(agent, Submission { request, ..submission }, route, &intake);
+        let submission = Submission { request, ..submission };
+        let mut draft = offload(agent.id, size, || self.draft(agent, submission, route, &intake)).await;
         draft.look_up_requester(&intake).await;
         Ok(draft)
     }
@@ -244,7 +254,7 @@ impl Draft {
         // Once the key that made the digest is retired, the content itself has to be compared.
         let url = |id, callback: &Option<String>| callback.as_ref().map(|url| keys.decrypt(id, url));
         let reads_the_same = || {
-            first.request.canonical() == self.new_approval.request.canonical()
+            first.request.says_the_same_as(&self.new_approval.request)
                 && url(first.id, &first.callback) == url(self.new_approval.id, &self.callback)
         };
         let is_same = first.request_key == self.request_key
@@ -277,7 +287,7 @@ pub(super) async fn store_draft(batch: &mut Batch, draft: &Draft) -> store::Resu
         };
     }
     if let Some(duplicate) = draft.open_duplicate(batch).await? {
-        return Ok(if duplicate.request.canonical() == draft.new_approval.request.canonical() {
+        return Ok(if duplicate.request.says_the_same_as(&draft.new_approval.request) {
             Ok(Submitted { approval: duplicate, is_new: false })
         } else {
             Err(RelayError::DedupeConflict(duplicate.id))

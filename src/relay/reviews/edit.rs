@@ -4,8 +4,9 @@ use tokio::time::Instant;
 
 use super::Reviews;
 use crate::approval::{Approval, Candidate, Command, Edits, Refusal, ReviewAttempt};
+use crate::fair::{NO_TOKEN, offload};
 use crate::history::Event;
-use crate::json::Invalid;
+use crate::json::{self, Invalid};
 use crate::principal::Principal;
 use crate::relay::commands::Call;
 use crate::relay::requests::Requests;
@@ -36,7 +37,9 @@ impl Reviews {
         let EditAttempt { first, mut attempt, edits, holder, start_by } = edit_attempt;
         let caller_tokens = holder.map(CallerTokens::of);
         // This comes first, so that only an editor learns what is offered and what the rules would say.
-        let edited = first.check_editor(&attempt, self.store.now()).and_then(|()| first.edited(&edits));
+        let edit = || first.check_editor(&attempt, self.store.now()).and_then(|()| first.edited(&edits));
+        let size = first.request.size() + json::size_of(&edits);
+        let edited = offload(holder.map_or(NO_TOKEN, |it| it.id), size, edit).await;
         let request = match edited {
             Ok(Some(_)) if attempt.grant.is_some() => {
                 let refusal = Refusal::Invalid(Invalid::at("grant", "cannot be given together with an edit"));

@@ -3,31 +3,32 @@
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
-use harness::{Answer, Ran, Receiver, Site, TestRelay, refund_of};
+use harness::large::{MEMORY_CAP, cap_memory};
+use harness::{Answer, Receiver, Site, TestRelay, refund_of};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
-use tokio::process::Command;
 
 use crate::sandbox::people::LEAD;
 
-/// On the heap and the threads' stacks. Past it, an allocation fails and the relay dies.
-const MEMORY_CAP: usize = 384 << 20;
 const SETTINGS: &str = "rules = [{ name = 'reads', tool = ['read'], decide = 'approve' }]";
 const AS_IF_SIGNED: &str = "x-slack-request-timestamp: 1\r\nx-slack-signature: v0=00";
 
 async fn capped_relay() -> TestRelay {
-    let mut site = Site::with(SETTINGS).await;
+    capped_relay_with(SETTINGS).await
+}
+
+pub async fn capped_relay_with(settings: &str) -> TestRelay {
+    let mut site = Site::with(settings).await;
     // Each thread has a stack and an arena, so their number must not follow the machine's.
     site.set("TOKIO_WORKER_THREADS", "2");
     let relay = TestRelay::on(site).await;
-    let (pid, cap) = (relay.process.pid().to_string(), format!("--data={MEMORY_CAP}"));
-    Ran::of(Command::new("prlimit").args(["--pid", &pid, &cap])).await.ok();
+    cap_memory(&relay.process).await;
     relay
 }
 
 /// Sends the head and what there is of the body, and returns the connection.
-async fn send(relay: &TestRelay, start: &str, headers: &str, length: usize, body: &[u8]) -> TcpStream {
+pub async fn send(relay: &TestRelay, start: &str, headers: &str, length: usize, body: &[u8]) -> TcpStream {
     let mut stream = TcpStream::connect(relay.url.trim_start_matches("http://")).await.unwrap();
     let head = format!("{start} HTTP/1.1\r\nhost: relay\r\n{headers}\r\ncontent-length: {length}\r\n\r\n");
     stream.write_all(head.as_bytes()).await.unwrap();
@@ -43,12 +44,12 @@ async fn status_of(stream: &mut TcpStream) -> u16 {
     line.split(' ').nth(1).map_or(0, |status| status.parse().unwrap())
 }
 
-fn bearer(token: &str) -> String {
+pub fn bearer(token: &str) -> String {
     format!("authorization: Bearer {token}")
 }
 
 /// A press that has not reached the database in two seconds is dropped, so one that counts was prompt.
-async fn a_request_is_served(relay: &TestRelay) {
+pub async fn a_request_is_served(relay: &TestRelay) {
     let id = relay.ask(refund_of(1)).await;
     assert!(relay.slack.card(&id).await.press("approve", LEAD).await.is_ok());
     assert_eq!(relay.agent.read(&id).await["status"], "approved");
@@ -70,7 +71,7 @@ async fn unsigned_bodies_that_never_finish_give_way_to_a_press() {
 }
 
 #[tokio::test]
-async fn a_token_may_hold_only_its_share_of_bodies_that_grow_when_parsed() {
+async fn a_token_may_hold_only_its_share_of_bodies() {
     let relay = capped_relay().await;
     let flooder = bearer(&relay.client("flooder", &[]).await.token);
     let body = json!({"tool": "read", "arguments": {"zeros": vec![0; 250_000]}}).to_string().into_bytes();

@@ -4,6 +4,9 @@ mod backup;
 mod first_run;
 #[cfg(target_os = "linux")]
 mod floods;
+#[cfg(target_os = "linux")]
+mod large;
+mod long_polls;
 mod metrics;
 mod refusals;
 mod replicas;
