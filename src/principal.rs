@@ -147,6 +147,12 @@ impl Principal {
             && self.tokens.iter().any(|token| token.stored == token_digest && token.is_live(now))
     }
 
+    /// When the last of its tokens stops working, unless one never does.
+    pub fn last_expiry(&self) -> Option<Timestamp> {
+        let ends: Option<Vec<_>> = self.tokens.iter().map(|token| token.expires_at).collect();
+        ends?.into_iter().max()
+    }
+
     pub fn live_sessions(&self, now: Timestamp) -> impl Iterator<Item = &Session> {
         let is_vouched_for = move |session: &Session| self.sso.is_some() || self.accepts(&session.token, now);
         self.sessions.iter().filter(move |session| now < session.expires_at && is_vouched_for(session))

@@ -134,6 +134,8 @@ class Verification:
         self._revoked: set[str] = set()
         self._absences: dict[tuple[str, str], Object] = {}
         self._newest_created = self._newest_record = 0
+        # The requests that a period's file names, but does not select.
+        self._unended: set[int] = set()
 
     def line(self, line: str) -> None:
         # Step 1.
@@ -164,6 +166,13 @@ class Verification:
     def _is_whole(self) -> bool:
         return self.header["filter"] is None
 
+    @property
+    def _period_basis(self) -> str | None:
+        """What a period's file selects by, if it may hold events about other requests."""
+        filters = self.header["filter"] or {}
+        has_period = self.header["version"] > 1 and ("from" in filters or "to" in filters)
+        return filters.get("by", "created") if has_period else None
+
     def _event(self, text: str) -> None:
         # Steps 3 and 4.
         event = json.loads(text, object_pairs_hook=unique_keys)
@@ -187,8 +196,13 @@ class Verification:
             require(token not in self._revoked, f"request #{number} comes from a revoked token")
             self._newest_created = event["number"]
             self._awaited[event["number"]] = {"version": 0}
-        if record and number is not None:
-            require(number in self._awaited, f"no event created request #{number}")
+            if self._period_basis == "decided":
+                self._unended.add(event["number"])
+        elif event["type"] == "request.ended":
+            self._unended.discard(event["number"])
+        if record and number is not None and number not in self._awaited:
+            require(self._period_basis, f"no event created request #{number}")
+        elif record and number is not None:
             before, self._awaited[number] = self._awaited[number], record
             require(record["version"] == before["version"] + 1, f"request #{number} has a wrong version")
         elif record and token is not None:
@@ -221,6 +235,7 @@ class Verification:
         record = parse_exactly(text)
         number = int(record["number"].text)
         require(number in self._awaited, f"request #{number} is repeated, or no event created it")
+        require(number not in self._unended, f"request #{number} did not end in the period")
         require(number > self._newest_record, f"request #{number} is out of order")
         self._newest_record = number
         digest = self._awaited.pop(number).get("digest")
@@ -240,13 +255,14 @@ class Verification:
         head = self.header["head"]
         # Steps 4 and 5.
         require(self._last[0] == head["seq"] or not self._is_whole, f"event {self._last[0] + 1} is missing")
-        require(not self._awaited, f"request #{min(self._awaited, default=0)} is missing")
+        missing = self._awaited.keys() - self._unended
+        require(not missing, f"request #{min(missing, default=0)} is missing")
         # Step 2.
         claims = signed_claims(jws, self._keys, ["signoff-evidence+jwt"])
         require(claims["sum"] == self._sum, "the signature is of other lines")
         # Step 7.
         for seq, _ in sorted(self._unseen_heads - {(head["seq"], head["hash"])}):
-            raise NotVerifiedError(f"a receipt or checkpoint names an event {seq} that is not in the file")
+            raise NotVerifiedError(f"event {seq} is missing, or is not the one that a receipt names")
 
 
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)

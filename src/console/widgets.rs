@@ -172,6 +172,7 @@ pub fn request_link(context: &PageContext, approval: &Approval) -> Markup {
             span.number { "#" (approval.number) } " " (line(&approval.headline()))
         }
         @if approval.blocked().is_some() { " " span.badge.rejected { "Blocked" } }
+        @if approval.erased_at.is_some() && approval.request.tool.is_some() { " " span.faint { "(erased)" } }
     }
 }
 

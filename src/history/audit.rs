@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::absences::AbsenceAudit;
 use super::receipt::SignedHead;
-use super::{ChainPosition, EventKind, Head, RecordVersion};
+use super::{ChainPosition, EventKind, Head, RecordVersion, TimeBasis};
 use crate::approval::{Approval, sha256};
 use crate::principal::Principal;
 use crate::time::Timestamp;
@@ -62,6 +62,10 @@ impl EventLinks<'_> {
 pub struct Audit {
     /// Whether every event must be there. A filtered file has gaps.
     is_whole: bool,
+    /// What a period's file selects by. It has events about requests that it does not select, and no record of them.
+    period_basis: Option<TimeBasis>,
+    /// In such a file by the time of decision, the requests that have been created and have not ended.
+    unended: HashSet<i64>,
     signed_heads: Vec<SignedHead>,
     last: ChainPosition,
     /// The requests whose records are still to come, by number.
@@ -116,6 +120,8 @@ impl Audit {
         let summary = AuditSummary { events: 0, requests: 0, head };
         Self {
             is_whole,
+            period_basis: None,
+            unended: HashSet::new(),
             signed_heads,
             last,
             awaited: VecDeque::new(),
@@ -124,6 +130,10 @@ impl Audit {
             absences: AbsenceAudit::default(),
             summary,
         }
+    }
+
+    pub fn allow_other_requests(&mut self, basis: TimeBasis) {
+        self.period_basis = Some(basis);
     }
 
     /// Returns the position of the last event that was checked.
@@ -171,10 +181,17 @@ impl Audit {
                 )));
             }
             self.awaited.push_back((number, LastChange::default()));
+            self.unended.extend((self.period_basis == Some(TimeBasis::Decided)).then_some(number));
+        }
+        if let (EventKind::RequestEnded, Some(number)) = (links.kind, links.number) {
+            self.unended.remove(&number);
         }
         match (&links.record, links.number, &links.token) {
             (Some(record), Some(number), _) => {
                 let place = self.awaited.binary_search_by_key(&number, |(number, _)| *number);
+                if place.is_err() && self.period_basis.is_some() {
+                    return Ok(());
+                }
                 let unknown = |_| {
                     IntegrityError(format!("event {seq} changes request #{number}, which no event created"))
                 };
@@ -215,6 +232,7 @@ impl Audit {
     }
 
     pub fn end_events(&mut self) -> Result<(), IntegrityError> {
+        self.awaited.retain(|(number, _)| !self.unended.contains(number));
         let (last, head) = (&self.last, &self.summary.head);
         if self.is_whole && last.seq < head.seq {
             return Err(IntegrityError(format!(

@@ -46,6 +46,20 @@ pub struct Verification {
     /// The name of the token that asked, or else what made the check.
     pub by: String,
     pub finding: VerificationResult,
+    /// Whether a receipt or a checkpoint was checked too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub with_receipt: bool,
+}
+
+impl Verification {
+    /// Returns the one of two results that stands. That is the later one, except that a history which was cut
+    /// short passes every check but one with a receipt.
+    pub fn standing(self, other: Self) -> Self {
+        let (earlier, later) = if self.at <= other.at { (self, other) } else { (other, self) };
+        let has_failed_receipt =
+            earlier.with_receipt && matches!(earlier.finding, VerificationResult::Fault(_));
+        if has_failed_receipt && !later.with_receipt { earlier } else { later }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -274,12 +274,19 @@ impl Event {
             .find(|review| review.reviewer.is(person) && Some(review.verdict) == self.verdict)
     }
 
+    /// When the backup was taken that this event restored, if that is known.
+    pub fn backup_time(&self) -> Option<Timestamp> {
+        self.detail.as_ref()?.get("backup_taken_at")?.as_str()?.parse().ok()
+    }
+
     pub fn of_token(kind: EventKind, principal: &Principal) -> Self {
+        let sso = principal.sso.as_ref().map(|account| json!({"sso": account}));
+        let detail = sso.or_else(|| principal.last_expiry().map(|at| json!({"expires_at": at})));
         Self {
             token: Some(principal.name.clone()),
             role: Some(principal.role),
             person: principal.person().cloned(),
-            detail: principal.sso.as_ref().map(|account| Json::of(&json!({"sso": account}))),
+            detail: detail.map(|detail| Json::of(&detail)),
             record: Some(RecordVersion { version: principal.version, digest: principal.digest() }),
             ..Self::new(kind)
         }

@@ -187,6 +187,12 @@ impl Selection {
         self.filters == Filters { tz: self.filters.tz.clone(), by: self.filters.by, ..Filters::default() }
     }
 
+    /// Returns whether a period is the only filter.
+    pub fn is_whole_period(&self) -> bool {
+        let Filters { status, reviewer, agent, rule, tool, .. } = &self.filters;
+        self.has_period() && [status, reviewer, agent, rule, tool].iter().all(|filter| filter.is_none())
+    }
+
     pub fn has_period(&self) -> bool {
         self.from.is_some() || self.to.is_some()
     }
@@ -194,6 +200,12 @@ impl Selection {
     /// Returns whether the instant lies in the period. Without a period, every instant does.
     pub fn covers(&self, at: Timestamp) -> bool {
         self.from.is_none_or(|from| from <= at) && self.to.is_none_or(|to| at <= to)
+    }
+
+    /// Returns whether a restore at `at` may have lost part of the period. It loses all since its backup, whose
+    /// time may be unknown.
+    pub fn is_touched_by_restore(&self, at: Timestamp, backup: Option<Timestamp>) -> bool {
+        self.from.is_none_or(|from| from <= at) && self.to.zip(backup).is_none_or(|(to, backup)| backup <= to)
     }
 
     /// The time that places a request in a period.

@@ -33,6 +33,10 @@ impl<People: Identify> Access<'_, People> {
         let profile = reader.profile.as_ref().filter(|_| reader.role == Role::Reviewer);
         let profile = profile.ok_or(RelayError::Forbidden(Refusal::NotReviewer))?;
         let mut candidate = self.people.refresh(profile, approvals).await;
+        // Single sign-on proves only an address, so it speaks for an account only while the account has it.
+        if reader.sso.as_ref().is_some_and(|account| !candidate.person.has_email(&account.address)) {
+            return Err(RelayError::Forbidden(Refusal::NotReviewer));
+        }
         // A changed profile is stored, for when the platform cannot be asked. A deactivation is never
         // overwritten, so that neither an outage nor another replica's older cache brings back someone who
         // has left.

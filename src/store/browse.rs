@@ -187,11 +187,10 @@ pub(super) fn open_event(keys: &Keyring, row: &AnyRow, belongs: impl Fn(&Event) 
 }
 
 impl Batch {
-    /// Stores a verification's result, unless one that began later is stored already.
+    /// Stores a verification's result, unless the one that is stored already outranks it.
     pub async fn note_check(&mut self, check: &Verification) -> Result<()> {
-        if self.head.checked.as_ref().is_none_or(|kept| kept.at <= check.at) {
-            self.head.checked = Some(check.clone());
-        }
+        self.head.checked =
+            self.head.checked.take().into_iter().chain([check.clone()]).reduce(Verification::standing);
         self.rewrite_head().await
     }
 }

@@ -41,8 +41,8 @@ class Files:
         return str(raised.value)
 
 
-def live_through_everything(relay: Relay) -> str:
-    """Returns the time at which the second half of the history begins."""
+def live_through_everything(relay: Relay) -> tuple[str, str]:
+    """Returns a time near the history's start, and one between a request and a deputy's review of it."""
 
     def post(path: str, body: object, token: str = relay.token) -> Any:
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
@@ -72,24 +72,26 @@ def live_through_everything(relay: Relay) -> str:
     away = {"action": "command", "channel": channel, "text": "away until 1d to lead@example.com"}
     httpx.post(f"{relay.url}/sandbox/act", json={**away, "user": "finance@example.com"}).raise_for_status()
     eventually(lambda: httpx.get(f"{relay.url}/v1/absences", headers=reviewer).json()["data"])
+    late: str = post("", {"tool": "read"})["created_at"]
     relay.press(payroll, "approve", user="lead@example.com")
     assert relay.client.wait(payroll).raw["reviews"][0]["on_behalf_of"]
     relay.run("token", "revoke", "old-bot")
     post("", {"title": "Still waiting"})
-    return start
+    return start, late
 
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory: pytest.TempPathFactory) -> Files:
     folder = tmp_path_factory.mktemp("evidence")
     with Relay(built_binary(), folder, Path(__file__).with_name("rules.toml")) as relay:
-        start = live_through_everything(relay)
+        start, late = live_through_everything(relay)
         for name, options in {
             "whole": [],
             "without-content": ["--without-content"],
             "period": ["--from", start],
             "decided-without-content": ["--from", start, "--by", "decided", "--without-content"],
             "one-rule": ["--rule", "payroll"],
+            "late": ["--from", late],
         }.items():
             relay.run("export", "--format", "evidence", "--output", str(folder / name), *options)
         (folder / "keys.json").write_text(relay.run("keys"))
@@ -97,7 +99,7 @@ def files(tmp_path_factory: pytest.TempPathFactory) -> Files:
     return Files(folder, read_keys((folder / "keys.json").read_text()), paid.raw["decision"]["receipt"])
 
 
-NAMES = ["whole", "without-content", "period", "decided-without-content", "one-rule"]
+NAMES = ["whole", "without-content", "period", "decided-without-content", "one-rule", "late"]
 
 
 def run(*arguments: object) -> subprocess.CompletedProcess[str]:
@@ -121,7 +123,7 @@ def test_the_releases_file_verifies_with_its_receipt(files: Files) -> None:
 def test_todays_file_verifies_as_signoff_itself_says(files: Files, name: str) -> None:
     path = files.folder / name
 
-    result = verify(path, files.keys, [] if name == "one-rule" else [files.receipt])
+    result = verify(path, files.keys, [] if name in ("one-rule", "late") else [files.receipt])
 
     own = subprocess.check_output([built_binary(), "verify", path, "--keys", files.folder / "keys.json"])
     assert f"Events: {result.events}. Requests: {result.requests}." in own.decode()
@@ -240,6 +242,10 @@ def revoking_the_agent_early(lines: list[str]) -> list[str]:
         ("whole", dropping('"type":"approval.consumed"'), "is missing"),
         ("period", repeating('"type":"approval.consumed"'), "out of order"),
         ("period", dropping('"type":"approval.consumed"'), "has a wrong version"),
+        ("late", dropping("Still waiting"), "is missing"),
+        ("late", dropping('"type":"absence.started"'), "not that person's deputy"),
+        ("late", replacing('"version":2', '"version":1', '{"evidence"'), "no event created"),
+        ("decided-without-content", dropping('"request":{"tool":"pay"}'), "is missing"),
         ("whole", cutting_the_last_event, "no event created it"),
         ("without-content", cutting_the_last_event, "is missing"),
         ("without-content", replacing('"format":"evidence"', '"format":"csv"'), "is not the head"),
@@ -260,7 +266,7 @@ def test_a_history_that_was_rewritten_whole_is_caught_only_by_a_receipt(files: F
     forger = KeyHolder(files)
     forged = forger.sign(with_new_chain(dropping('"token":"old-bot"')(files.lines("whole"))))
 
-    assert "that is not in the file" in files.refusal(forged, forger.keys, (files.receipt,))
+    assert "is not the one that a receipt names" in files.refusal(forged, forger.keys, (files.receipt,))
     assert verify(files.folder / "forged", forger.keys).requests > 0
 
 

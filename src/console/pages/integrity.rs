@@ -45,12 +45,17 @@ async fn state(context: &PageContext) -> (State, Option<i64>) {
     // A damaged head cannot hold the news of its own damage.
     if let Err(StoreError::Untrusted { what, problem }) = &head {
         let finding = VerificationResult::Fault(format!("{what} {problem}"));
-        state.latest = Some(Verification { at: context.relay().now(), by: BY_A_PAGE.to_owned(), finding });
+        state.latest = Some(Verification {
+            at: context.relay().now(),
+            by: BY_A_PAGE.to_owned(),
+            finding,
+            with_receipt: false,
+        });
     }
     let head = head.ok();
     let seq = head.as_ref().map(|head| head.seq);
     state.latest =
-        head.and_then(|head| head.checked).into_iter().chain(state.latest).max_by_key(|check| check.at);
+        head.and_then(|head| head.checked).into_iter().chain(state.latest).reduce(Verification::standing);
     (state, seq)
 }
 
@@ -71,9 +76,9 @@ pub async fn start(context: SignedIn) -> Result<Redirect, Page> {
             state.running = None;
             match finding_of(&checked) {
                 Some(finding) => {
-                    let check = Verification { at, by, finding };
+                    let check = Verification { at, by, finding, with_receipt: false };
                     state.latest =
-                        state.latest.take().into_iter().chain([check]).max_by_key(|check| check.at);
+                        state.latest.take().into_iter().chain([check]).reduce(Verification::standing);
                 }
                 None => state.failure = checked.err().map(|error| error.to_string()),
             }
@@ -93,12 +98,16 @@ pub async fn alarm(context: &PageContext, fault: Option<&str>) -> Option<Markup>
         failed = Some(context.relay().history.note_fault(BY_A_PAGE, &found).await);
         verifier.lock().latest.clone_from(&failed);
     }
-    let Verification { at, finding: VerificationResult::Fault(fault), .. } = failed? else { return None };
+    let Verification { at, finding: VerificationResult::Fault(fault), with_receipt, .. } = failed? else {
+        return None;
+    };
     Some(html! {
         p.notice.bad role="alert" {
             strong { "The history failed verification" } " at " (context.time(at)) ". "
             @if context.is_auditor() {
-                (line(&sentence(&fault))) " " a href=(context.link("/integrity")) { "Check its integrity" }
+                (line(&sentence(&fault))) " "
+                @if with_receipt { "Only a check with a receipt or a checkpoint clears this. " }
+                a href=(context.link("/integrity")) { "Check its integrity" }
             } @else { "Tell whoever runs signoff." }
         }
     })

@@ -6,7 +6,6 @@ use crate::console::Page;
 use crate::console::middleware::PageContext;
 use crate::console::widgets::{count, damaged_events};
 use crate::history::{Event, Selection};
-use crate::time::Timestamp;
 
 const SHOWN: usize = 5;
 
@@ -14,10 +13,7 @@ const SHOWN: usize = 5;
 pub async fn notices(context: &PageContext, period: &Selection) -> Result<Markup, Page> {
     let found = context.relay().history.restores().await?;
     let restores: Vec<&Event> = found.iter().filter_map(|found| found.event.as_ref()).collect();
-    let touches_period = |restore: &&Event| {
-        period.from.is_none_or(|from| from <= restore.at)
-            && period.to.zip(backup_time(restore)).is_none_or(|(to, taken_at)| taken_at <= to)
-    };
+    let touches_period = |restore: &&Event| period.is_touched_by_restore(restore.at, restore.backup_time());
     let touching: Vec<&Event> = restores.iter().copied().filter(touches_period).collect();
     Ok(html! {
         (damaged_events(context, &found))
@@ -33,13 +29,9 @@ pub async fn notices(context: &PageContext, period: &Selection) -> Result<Markup
     })
 }
 
-fn backup_time(restore: &Event) -> Option<Timestamp> {
-    restore.detail.as_ref()?.get("backup_taken_at")?.as_str()?.parse().ok()
-}
-
 fn loss(context: &PageContext, restore: &Event) -> Markup {
     html! {
-        @match backup_time(restore) {
+        @match restore.backup_time() {
             Some(at) => { "It was taken at " (context.time(at)) ", so whatever happened in between" },
             None => "When it was taken is not known. Whatever happened between then and the restore",
         }

@@ -133,10 +133,11 @@ pub async fn record(context: SignedIn, id: Result<Path<String>, PathRejection>) 
         passed += 1;
     }
     let (shown, has_more) = (&found[..passed], passed < found.len());
+    let reviewer = who.map_or_else(|| id.clone(), |who| who.platform_id().to_string());
     let body = html! {
         header.title {
             h1 { (line(name)) }
-            a.button href={ (context.link("/downloads")) (query([("reviewer", id.as_str())])) } { "Download their reviews" }
+            a.button href={ (context.link("/downloads")) (query([("reviewer", reviewer.as_str())])) } { "Download their reviews" }
             @if let Some(who) = who {
                 p { (account(who)) " · " (line(&who.platform)) " workspace " (line(&who.workspace_id)) }
             }

@@ -70,11 +70,11 @@ pub(super) async fn with_token(console: &Console, token: &str) -> Result<Result<
         Ok(holder) if matches!(holder.role, Role::Auditor | Role::Reviewer) => {
             tokens.sign_in(&holder, token).await
         }
-        Ok(_) => return Ok(Err("token is for a program. The console takes an auditor's or a reviewer's")),
+        Ok(_) => return Ok(Err("This token is for a program. Use an auditor's or a reviewer's.")),
         Err(error) => Err(error),
     };
     match session {
-        Err(RelayError::Unauthorized) => Ok(Err("token is unknown, expired or revoked")),
+        Err(RelayError::Unauthorized) => Ok(Err("This token is unknown, expired or revoked.")),
         other => Ok(Ok(other?)),
     }
 }

@@ -114,7 +114,10 @@ async fn chat_account(
     account: &SsoAccount,
 ) -> Result<Result<Profile, (StatusCode, String)>, Page> {
     let (people, tokens, address) = (&console.app.chat.people, &console.app.relay.tokens, &account.address);
-    let is_ours = |profile: &Profile| people.listed(profile.clone()).is_ours();
+    let is_ours = |profile: &Profile| {
+        let candidate = people.listed(profile.clone());
+        candidate.is_ours() && candidate.person.has_email(address)
+    };
     let found = timeout(LOOKUP_WITHIN, people.resolve(&Selector::Email(address.clone()))).await;
     let is_answered = match found {
         Ok(Ok(Some(profile))) if is_ours(&profile) => return Ok(Ok(profile)),

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::approval::{Approval, Request};
 use crate::history::receipt::SignedHead;
-use crate::history::{Audit, AuditSummary, IntegrityError};
+use crate::history::{Audit, AuditSummary, Filters, IntegrityError};
 use crate::json::JsonText;
 use crate::keys::jws::Jwks;
 
@@ -35,6 +35,10 @@ fn check(
 ) -> Result<(Header, AuditSummary), IntegrityError> {
     let header = read_header(lines, keys)?;
     let mut audit = Audit::new(header.head.clone(), header.filter.is_none(), signed_heads);
+    let has_period = |filter: &&Filters| filter.from.is_some() || filter.to.is_some();
+    if let Some(filter) = header.filter.as_ref().filter(has_period).filter(|_| header.version > 1) {
+        audit.allow_other_requests(filter.by);
+    }
     let mut line = lines.next()?;
     while line.name == EVENT {
         audit.event(line.json)?;

@@ -53,6 +53,10 @@ impl VersionFinder {
             && serde_json::to_value(approval).is_ok_and(|approval| has_only(&approval, APPROVAL));
     }
 
+    pub fn require_version_2(&mut self) {
+        self.fits_version_1 = false;
+    }
+
     pub fn version(&self) -> u32 {
         if self.fits_version_1 { 1 } else { VERSION }
     }

@@ -18,6 +18,7 @@ const FILTERED: &str = "This file holds the requests that match the filter, each
     Other events are left out, so the chain cannot be followed here. That it was whole up to the head, \
     and that no other request matched, rests on the signature of the relay, which checked both.";
 const PERIOD: &str = " It also holds every event of the period that belongs to no request.";
+const WHOLE_PERIOD: &str = " It also holds every event of the period, even one about another request.";
 const WITHOUT_CONTENT: &str = " Content, notes and answers are left out: it shows who decided what kind of \
     request, and when. A file with content shows what each fingerprint stands for.";
 
@@ -32,7 +33,11 @@ impl Header {
         let filter = (!selection.is_everything()).then(|| selection.filters.clone());
         let proves = [
             if filter.is_some() { FILTERED } else { WHOLE },
-            if selection.has_period() { PERIOD } else { "" },
+            match (selection.is_whole_period(), selection.has_period()) {
+                (true, _) => WHOLE_PERIOD,
+                (_, true) => PERIOD,
+                _ => "",
+            },
             if without_content { WITHOUT_CONTENT } else { "" },
         ];
         let key = keys.id().to_owned();

@@ -40,8 +40,8 @@ pub const REFUSED: [&str; 15] = [
     "person_id",
     "approval_id",
 ];
-pub const TOKENS: [&str; 9] =
-    ["event", "at", "when", "token", "change", "role", "person_name", "person", "operator"];
+pub const TOKENS: [&str; 10] =
+    ["event", "at", "when", "token", "change", "role", "expires_at", "person_name", "person", "operator"];
 pub const SYSTEM: [&str; 11] =
     ["event", "at", "type", "meaning", "operator", "token", "person", "via", "number", "title", "detail"];
 
@@ -128,12 +128,22 @@ impl ListedEvent {
         self.other_fields.get(name)?.as_str()
     }
 
+    pub fn is_restore(&self) -> bool {
+        self.kind == "database.restored"
+    }
+
+    /// A time that the event's `detail` has under this name.
+    pub fn time_in_detail(&self, name: &str) -> Option<Timestamp> {
+        self.other_fields.get("detail")?.get(name)?.as_str()?.parse().ok()
+    }
+
     /// Returns the cell for a column of any of the sheets. `when` places the event before or in the period.
     pub fn cell<'a>(&'a self, column: &str, subject: Option<&'a Subject>, when: &'a str) -> Option<Cell<'a>> {
         let person = self.person.as_ref();
         let words = match column {
             "event" => return Some(Cell::Number(self.seq)),
             "at" => return Some(Cell::Time(self.at)),
+            "expires_at" => return self.time_in_detail(column).map(Cell::Time),
             "number" => return self.number.map(Cell::Number),
             "detail" => return Some(text(self.detail())),
             "when" => when,

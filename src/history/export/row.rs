@@ -10,7 +10,7 @@ use crate::json::JsonText;
 use crate::text::is_unseen;
 use crate::time::{Span, Timestamp};
 
-pub const COLUMNS: [&str; 44] = [
+pub const COLUMNS: [&str; 45] = [
     "number",
     "approval_id",
     "created_at",
@@ -55,6 +55,7 @@ pub const COLUMNS: [&str; 44] = [
     "reasoning",
     "question",
     "voided_at",
+    "erased_at",
 ];
 
 pub type Row<'a> = [Option<Cell<'a>>; COLUMNS.len()];
@@ -160,6 +161,7 @@ pub fn of<'a>(approval: &'a Approval, review: Option<&'a Review>) -> Row<'a> {
         request.reasoning.as_deref().map(masked),
         request.question.as_ref().map(|question| Cell::Json(JsonText::of(question))),
         approval.voided_at.map(Cell::Time),
+        approval.erased_at.map(Cell::Time),
     ]
 }
 

@@ -11,6 +11,12 @@ pub struct Section<'a> {
     text: &'a str,
 }
 
+impl Section<'_> {
+    fn is_rule(&self) -> bool {
+        self.text.starts_with("[[rules]]")
+    }
+}
+
 pub fn text_of(event: &ListedEvent) -> &str {
     event.other_fields.get("detail").and_then(|detail| detail["text"].as_str()).unwrap_or_default()
 }
@@ -42,7 +48,7 @@ fn name_of(section: &str) -> Option<String> {
     Some(name.map_or_else(|| format!("[{}]", table.keys().next().map_or("", String::as_str)), str::to_owned))
 }
 
-/// Pairs each section with its position and what happened to it. Removed ones come last, with no position.
+/// Pairs each section with its position, if it is a rule, and what happened to it. Removed ones come last, with no position.
 pub fn compare<'a>(
     earlier: &'a [Section<'a>],
     current: &'a [Section<'a>],
@@ -52,7 +58,8 @@ pub fn compare<'a>(
     // The first rule that matches applies, so a change of order is a change.
     let mut kept = kept.into_iter();
     let mut rows = Vec::new();
-    for (position, section) in (1..).zip(current) {
+    let mut positions = 1..;
+    for section in current {
         let change = match find(earlier, &section.name) {
             None => "added",
             Some(before) => {
@@ -65,7 +72,8 @@ pub fn compare<'a>(
                 }
             }
         };
-        rows.push((Some(position), section, change));
+        let position = if section.is_rule() { positions.next() } else { None };
+        rows.push((position, section, change));
     }
     rows.extend(removed.into_iter().map(|section| (None, section, "removed")));
     rows

@@ -100,9 +100,11 @@ impl List {
         // History is too wide to be read on one page.
         if self.name != ORDER[0] {
             sheet.set_print_fit_to_pages(1, 0);
+        } else {
+            sheet.set_repeat_columns(0, 0)?;
         }
         if self.columns.is_empty() {
-            sheet.set_column_width(0, 32)?.set_column_range_width(1, 13, 13)?;
+            sheet.set_column_width(0, 32)?.set_column_range_width(1, 13, 15)?;
             return Ok(());
         }
         sheet.set_freeze_panes(1, 0)?.set_repeat_rows(0, 0)?;

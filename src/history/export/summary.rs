@@ -10,6 +10,8 @@ use crate::approval::{Approval, DecidedBy, Review, Status, Verdict};
 use crate::history::{Selection, TimeBasis};
 use crate::time::{Span, Timestamp};
 
+const SECONDS: &str = "%Y-%m-%d %H:%M:%S %Z";
+
 /// A column's heading, and what it counts.
 type Count<T> = (&'static str, fn(&T) -> bool);
 
@@ -135,7 +137,7 @@ fn local(at: Timestamp, selection: &Selection, format: &str) -> String {
 
 /// The lines above the figures, which say what the workbook covers. `through` is the newest event's `seq`.
 pub fn scope(selection: &Selection, (taken_at, through): (Timestamp, i64)) -> Vec<(&'static str, String)> {
-    let time = |at| local(at, selection, "%Y-%m-%d %H:%M:%S %Z");
+    let time = |at| local(at, selection, SECONDS);
     let filters = &selection.filters;
     let which = match filters.by {
         TimeBasis::Created => "were made",
@@ -164,4 +166,17 @@ pub fn scope(selection: &Selection, (taken_at, through): (Timestamp, i64)) -> Ve
         ("Exported", format!("{}, with the history up to event {through}", time(taken_at))),
         ("Waits", "From a request until people decided it, or until that reviewer's review, as hours:minutes:seconds".to_owned()),
     ]
+}
+
+/// The warning of a restore, from its time and its backup's.
+pub fn restored(
+    selection: &Selection,
+    (at, backup): (Timestamp, Option<Timestamp>),
+) -> (&'static str, String) {
+    let time = |at| local(at, selection, SECONDS);
+    let taken = backup.map_or_else(|| "an unknown time".to_owned(), time);
+    (
+        "Restored",
+        format!("A backup from {taken} was restored at {}. What happened in between is lost.", time(at)),
+    )
 }

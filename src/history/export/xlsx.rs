@@ -18,7 +18,8 @@ use crate::time::Timestamp;
 const BEFORE: &str = "before the period";
 const WITHIN: &str = "in the period";
 
-/// Give it the requests, and then the events in order, from the history's first to the period's last.
+/// Give it the requests, and then the events in order, from the history's first to the period's last, and
+/// any later restore.
 pub struct Xlsx<'a> {
     selection: &'a Selection,
     book: Book,
@@ -33,7 +34,8 @@ pub struct Xlsx<'a> {
     opening_tokens: BTreeMap<Option<String>, ListedEvent>,
     /// The text of the rules that were listed last.
     rules_text: String,
-    has_restore: bool,
+    /// The time of each restore that touches the period, and of its backup if that is known.
+    restores: Vec<(Timestamp, Option<Timestamp>)>,
 }
 
 impl<'a> Xlsx<'a> {
@@ -53,12 +55,15 @@ impl<'a> Xlsx<'a> {
             opening_rules: None,
             opening_tokens: BTreeMap::new(),
             rules_text: String::new(),
-            has_restore: false,
+            restores: Vec::new(),
         })
     }
 
     pub fn add_event(&mut self, event: ListedEvent, subject: Option<&Subject>) -> io::Result<()> {
-        if self.selection.covers(event.at) {
+        let backup = event.time_in_detail("backup_taken_at");
+        let has_lost_some = event.is_restore() && self.selection.is_touched_by_restore(event.at, backup);
+        self.restores.extend(has_lost_some.then_some((event.at, backup)));
+        if has_lost_some || self.selection.covers(event.at) {
             let written = self.write_opening().and_then(|()| self.write_event(&event, subject, WITHIN));
             return written.map_err(io::Error::other);
         }
@@ -78,7 +83,13 @@ impl<'a> Xlsx<'a> {
 
     /// Lists what was in force when the period began, unless that is done.
     fn write_opening(&mut self) -> Result<(), XlsxError> {
-        let tokens = take(&mut self.opening_tokens).into_values();
+        let start = self.selection.from;
+        let is_valid = |event: &ListedEvent| {
+            // A single sign-on has a record like a token's, but gives no access by itself.
+            !event.token.as_ref().is_some_and(|name| name.starts_with("sso:"))
+                && event.time_in_detail("expires_at").is_none_or(|end| start < Some(end))
+        };
+        let tokens = take(&mut self.opening_tokens).into_values().filter(is_valid);
         self.opening_rules
             .take()
             .into_iter()
@@ -100,10 +111,8 @@ impl<'a> Xlsx<'a> {
             Sheet::Tokens => (&mut self.tokens, &events::TOKENS[..]),
             Sheet::System => (&mut self.system, &events::SYSTEM[..]),
         };
-        let is_restore = event.kind == "database.restored";
-        self.has_restore |= is_restore;
         let cells = Vec::from_iter(columns.iter().map(|column| event.cell(column, subject, when)));
-        self.book.append(list, &cells, if is_restore { Style::Warning } else { Style::Plain })
+        self.book.append(list, &cells, if event.is_restore() { Style::Warning } else { Style::Plain })
     }
 
     fn write_rules(&mut self, event: &ListedEvent, when: &str) -> Result<(), XlsxError> {
@@ -142,9 +151,7 @@ impl<'a> Xlsx<'a> {
         let incomplete = gap.map(|gap| {
             ("Incomplete", format!("Rows are marked as missing, and are not counted. First: {gap}."))
         });
-        let restored = self.has_restore.then(|| {
-            ("Restored", "The database was restored from a backup, so what happened after that backup is lost. See System.".to_owned())
-        });
+        let restored = self.restores.iter().map(|&restore| summary::restored(self.selection, restore));
         let warnings = incomplete.into_iter().chain(restored).map(|line| (line, Style::Warning));
         let scope = summary::scope(self.selection, moment).into_iter().map(|line| (line, Style::Plain));
         let mut summary = self.book.list("Summary", &[])?;

@@ -43,17 +43,22 @@ impl History {
         signed_heads: Vec<SignedHead>,
         counter: ProgressCounter,
     ) -> Result<Sound, HistoryError> {
-        let at = self.store.now();
+        let (at, with_receipt) = (self.store.now(), !signed_heads.is_empty());
         let result = self.verify_and_recount(signed_heads, counter).await;
         if let Some(finding) = finding_of(&result) {
-            self.keep(&Verification { at, by: by.to_owned(), finding }).await;
+            self.keep(&Verification { at, by: by.to_owned(), finding, with_receipt }).await;
         }
         result
     }
 
     /// Stores a fault that `by` met while reading. It stands until a verification passes.
     pub async fn note_fault(&self, by: &str, fault: &str) -> Verification {
-        let check = Verification { at: self.store.now(), by: by.to_owned(), finding: fault_of(fault) };
+        let check = Verification {
+            at: self.store.now(),
+            by: by.to_owned(),
+            finding: fault_of(fault),
+            with_receipt: false,
+        };
         self.keep(&check).await;
         check
     }

@@ -1,7 +1,8 @@
 //! Chooses what an evidence file holds, and writes it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::Write;
+use std::ops::RangeInclusive;
 
 use super::HistoryError;
 use super::export::Job;
@@ -24,16 +25,18 @@ impl Job<'_> {
         let mut finder = VersionFinder::new(selection, without_content);
         walk(self.snapshot, Vec::new(), self.counter, |item| {
             match item {
-                Item::Event(body, links) => {
-                    if part.as_mut().is_none_or(|part| part.consider(body, &links, selection)) {
-                        finder.event(&links);
-                    }
-                }
+                Item::Event(body, links) => match &mut part {
+                    Some(part) => part.consider(body, &links, selection, &mut finder),
+                    None => finder.event(&links),
+                },
                 Item::Request(approval) if selection.admits(approval) => finder.request(approval),
                 Item::Request(_) => {}
             }
             Ok(())
         })?;
+        if let Some(part) = &mut part {
+            part.add_opening(&mut finder);
+        }
 
         let head = self.snapshot.head.clone();
         let moment = (head.position(), self.taken_at);
@@ -88,36 +91,82 @@ struct Part {
     absentees: HashSet<PlatformId>,
     /// The chosen events that belong to no request.
     other_events: BTreeSet<i64>,
+    /// The period's first and last event, if the file holds all of them.
+    period: Option<RangeInclusive<i64>>,
     /// The event that loaded the rules which were in force when the period began.
     opening_rules: Option<i64>,
+    /// The events that started the absences which were running when the period began.
+    opening_absences: HashMap<PlatformId, i64>,
 }
 
 impl Part {
-    /// Takes each event in order. Returns whether it is known by now to be in the file.
-    fn consider(&mut self, body: &str, links: &EventLinks<'_>, selection: &Selection) -> bool {
-        if links.number.is_some() {
-            return self.holds(links.seq, links.number);
+    /// Takes each event in order, and tells `finder` of those that the file will hold.
+    fn consider(
+        &mut self,
+        body: &str,
+        links: &EventLinks<'_>,
+        selection: &Selection,
+        finder: &mut VersionFinder,
+    ) {
+        let is_in_period = selection.has_period() && links.time().is_some_and(|at| selection.covers(at));
+        if is_in_period && selection.is_whole_period() {
+            self.period = Some(self.period.as_ref().map_or(links.seq, |seqs| *seqs.start())..=links.seq);
         }
-        let at = links.time();
-        if links.kind == EventKind::PolicyLoaded && at < selection.from {
-            self.opening_rules = Some(links.seq);
+        match links.number {
+            Some(number) if self.has_record_of(number) => finder.event(links),
+            Some(_) if self.period_holds(links.seq) => finder.require_version_2(),
+            Some(_) => {}
+            None if is_in_period || self.is_needed(body, links, selection) => {
+                self.other_events.insert(links.seq);
+                finder.event(links);
+            }
+            None => {}
         }
-        let is_chosen = (selection.has_period() && at.is_some_and(|at| selection.covers(at)))
-            || links.policy_digest.is_some_and(|digest| self.policies.contains(digest))
-            || (links.is_about_absence() && self.is_about_absentee(body));
-        self.other_events.extend(is_chosen.then_some(links.seq));
-        is_chosen
     }
 
-    fn is_about_absentee(&self, body: &str) -> bool {
-        let person = serde_json::from_str::<Event>(body).ok().and_then(|event| event.person);
-        person.is_some_and(|person| self.absentees.contains(&person.platform_id()))
+    /// Returns whether the file needs an event from outside its period, and notes what is in force at the start.
+    fn is_needed(&mut self, body: &str, links: &EventLinks<'_>, selection: &Selection) -> bool {
+        let (event, is_before) = (|| serde_json::from_str::<Event>(body).ok(), links.time() < selection.from);
+        match links.kind {
+            EventKind::PolicyLoaded => {
+                self.opening_rules = is_before.then_some(links.seq).or(self.opening_rules);
+                links.policy_digest.is_some_and(|digest| self.policies.contains(digest))
+            }
+            EventKind::DatabaseRestored => event()
+                .is_some_and(|restore| selection.is_touched_by_restore(restore.at, restore.backup_time())),
+            EventKind::AbsenceStarted | EventKind::AbsenceEnded => {
+                let Some(absence) = event().and_then(|event| event.absence()) else { return false };
+                let account = absence.person.platform_id();
+                if is_before && selection.is_whole_period() {
+                    self.opening_absences.remove(&account);
+                    if links.kind == EventKind::AbsenceStarted && selection.from < Some(absence.until) {
+                        self.opening_absences.insert(account.clone(), links.seq);
+                    }
+                }
+                self.absentees.contains(&account)
+            }
+            _ => false,
+        }
+    }
+
+    /// Adds what was in force when the period began. Call it after the last event.
+    fn add_opening(&mut self, finder: &mut VersionFinder) {
+        if !self.opening_absences.is_empty() {
+            finder.require_version_2();
+        }
+        self.other_events.extend(self.opening_absences.values().chain(&self.opening_rules));
+    }
+
+    fn has_record_of(&self, number: i64) -> bool {
+        self.numbers.binary_search(&number).is_ok()
+    }
+
+    fn period_holds(&self, seq: i64) -> bool {
+        self.period.as_ref().is_some_and(|seqs| seqs.contains(&seq))
     }
 
     fn holds(&self, seq: i64, number: Option<i64>) -> bool {
-        match number {
-            Some(number) => self.numbers.binary_search(&number).is_ok(),
-            None => self.other_events.contains(&seq) || self.opening_rules == Some(seq),
-        }
+        self.period_holds(seq)
+            || number.map_or_else(|| self.other_events.contains(&seq), |number| self.has_record_of(number))
     }
 }

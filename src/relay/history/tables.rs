@@ -56,24 +56,28 @@ impl Job<'_> {
         let newest = self.snapshot.head.seq;
         let mut book = Xlsx::start(self.selection)?;
         self.table(&mut book, out)?;
-        // The events before the period say which rules and tokens were in force at its start.
+        // The events before the period say which rules and tokens were in force at its start, and a restore
+        // after the period may have lost part of it.
+        let mut is_over = false;
         for first in (1..=newest).step_by(EVENTS_AT_ONCE as usize) {
-            let (events, is_over) = self.read_events(first..=newest.min(first + EVENTS_AT_ONCE - 1))?;
+            let events = self.read_events(first..=newest.min(first + EVENTS_AT_ONCE - 1), &mut is_over)?;
             self.add_events(events, &mut book)?;
-            if is_over {
-                break;
-            }
         }
         Ok(book.finish((self.taken_at, newest), self.tally.exported.first_gap.as_ref(), out)?)
     }
 
-    /// Returns the events that a sheet may list, and whether the period ends among them.
-    fn read_events(&mut self, seqs: RangeInclusive<i64>) -> Result<(Vec<Found>, bool), HistoryError> {
-        let (mut events, mut is_over) = (Vec::new(), false);
+    /// Returns the events that a sheet may list. Sets `is_over` at the first one after the period.
+    fn read_events(
+        &mut self,
+        seqs: RangeInclusive<i64>,
+        is_over: &mut bool,
+    ) -> Result<Vec<Found>, HistoryError> {
+        let mut events = Vec::new();
         self.snapshot.every_event(&seqs, |seq, body| {
             match body.and_then(|body| ListedEvent::read(seq, body)) {
-                _ if is_over => {}
-                Ok((at, _)) if self.selection.to.is_some_and(|to| at > to) => is_over = true,
+                Ok((_, Some(event))) if event.is_restore() => events.push((seq, Ok(event))),
+                _ if *is_over => {}
+                Ok((at, _)) if self.selection.to.is_some_and(|to| at > to) => *is_over = true,
                 Ok((at, Some(event))) if event.number.is_none() || self.selection.covers(at) => {
                     events.push((seq, Ok(event)));
                 }
@@ -82,7 +86,7 @@ impl Job<'_> {
             }
             Ok::<_, HistoryError>(())
         })?;
-        Ok((events, is_over))
+        Ok(events)
     }
 
     fn add_events(&mut self, events: Vec<Found>, book: &mut Xlsx<'_>) -> Result<(), HistoryError> {

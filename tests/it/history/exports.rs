@@ -12,7 +12,7 @@ const COLUMNS: &str = "number,approval_id,created_at,agent,owner,requested_by,ta
     arguments,status,decided_by,decided_at,reviewer_name,reviewer_email,reviewer_id,reviewer_workspace_id,\
     reviewer_platform,eligible_as,verdict,answer,note,reviewed_at,via,rule,approvals_needed,policy_digest,\
     consumed_at,outcome,fingerprint,metadata,repeat_of,granted_by,on_behalf_of,\
-    revision_of,replaced_by,edited_by,changes,description,context,reasoning,question,voided_at";
+    revision_of,replaced_by,edited_by,changes,description,context,reasoning,question,voided_at,erased_at";
 
 async fn numbers(site: &Site, filters: &[&str]) -> Vec<i64> {
     json_lines(&export(site, "jsonl", filters).await)

@@ -1,9 +1,10 @@
 //! A period's evidence, evidence without content, and the operator in events.
 
-use harness::{Browser, TestRelay, refund_of};
+use harness::{Browser, Site, TestRelay, refund_of};
 use serde_json::{Value, json};
 
 use super::{AuditorMachine, csv_rows, decide, export, json_lines, lived_in, receipt_of};
+use crate::operations::backup::put_back;
 use crate::sandbox::people::LEAD;
 
 fn events_in(file: &str) -> Vec<Value> {
@@ -46,6 +47,44 @@ async fn a_periods_evidence_holds_all_of_its_events_that_belong_to_no_request() 
         machine.verify(&file, &[]).await.ok();
         assert!(file.contains("new-bot"));
         assert_eq!(json_lines(&file)[0]["evidence"]["version"], version);
+    }
+}
+
+#[tokio::test]
+async fn a_period_alone_holds_its_events_about_other_requests_without_their_records() {
+    let relay = lived_in().await;
+    let machine = AuditorMachine::with_keys_of(&relay).await;
+    let early = relay.ask(refund_of(1)).await;
+    let from = mark(&relay).await;
+    decide(&relay, &early, "approve", LEAD).await;
+    relay.run(&["erase", "1"]).await.ok();
+    let to = mark(&relay).await;
+    let mut within = relay.database.events().await;
+    within.retain(|event| (from.as_str()..=to.as_str()).contains(&event["at"].as_str().unwrap()));
+
+    for (by, numbers) in [("created", vec![7, 8]), ("decided", vec![6])] {
+        let file = export(&relay, "evidence", &["--from", &from, "--to", &to, "--by", by]).await;
+
+        assert!(within.iter().all(|event| events_in(&file).contains(event)), "{file}");
+        let records = json_lines(&file).into_iter().filter_map(|line| line["request"]["number"].as_i64());
+        assert_eq!(Vec::from_iter(records), numbers);
+        assert_eq!(json_lines(&file)[0]["evidence"]["version"], 2);
+        machine.verify(&file, &[]).await.ok();
+    }
+}
+
+#[tokio::test]
+async fn a_periods_evidence_holds_a_later_restore_only_if_its_backup_is_older_than_the_periods_end() {
+    let mut relay = TestRelay::on(Site::on_sqlite("").await).await;
+    let before_backup = mark(&relay).await;
+    relay.run(&["db", "backup", "copy.db"]).await.ok();
+    let lost = mark(&relay).await;
+    put_back(&mut relay, "copy.db").await;
+    relay.restart().await;
+
+    for (to, is_there) in [(before_backup, false), (lost, true)] {
+        let file = export(&relay, "evidence", &["--to", &to]).await;
+        assert_eq!(file.contains("database.restored"), is_there);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ed25519_dalek::{Signature, VerifyingKey};
-use harness::{TestRelay, refund_of};
+use harness::{Browser, TestRelay, refund_of};
 
 use super::{AuditorMachine, approve_one, claims_of, export, receipt_of, restoring, save, tables};
 use crate::sandbox::people::LEAD;
@@ -56,6 +56,12 @@ async fn a_receipt_shows_that_the_history_was_cut_short_even_after_it_grows_agai
     }
     verify(&relay, lost).await.fails_with("is not the one that the receipt of request #2 names");
     machine.verify(export(&relay, "evidence", &[]).await, &lost).await.fails_with("cut short or rewritten");
+
+    let browser = Browser::signed_in(&relay.auditor().await).await;
+    relay.run(&["verify"]).await.ok();
+    browser.open("/console").await.says(200, "Only a check with a receipt or a checkpoint clears this");
+    verify(&relay, kept).await.ok();
+    browser.open("/console").await.says(200, "The history verified at");
 }
 
 #[tokio::test]

@@ -79,7 +79,7 @@ async fn a_workbook_has_real_dates_a_frozen_header_a_filter_row_and_no_formula()
         ["A1", "AF1", "A2", "H2"].map(|place| cell(&sheet, place)),
         ["number", "metadata", "1", "=SUM(山田)"]
     );
-    assert!(sheet.contains(r#"state="frozen""#) && sheet.contains(r#"<autoFilter ref="A1:AR2""#), "{sheet}");
+    assert!(sheet.contains(r#"state="frozen""#) && sheet.contains(r#"<autoFilter ref="A1:AS2""#), "{sheet}");
     assert!(!sheet.contains("<f>"));
     let created: jiff::Timestamp = approval["created_at"].as_str().unwrap().parse().unwrap();
     let millis = (cell(&sheet, "C2").parse::<f64>().unwrap() - 25_569.0) * 86_400_000.0;
@@ -105,6 +105,10 @@ async fn text_past_a_cell_is_continued_and_none_is_lost() {
 async fn the_other_sheets_say_who_was_refused_and_what_happened_to_rules_tokens_and_the_database() {
     let mut relay = lived_in().await;
     relay.site.set("SIGNOFF_OPERATOR", "dana");
+    relay.run(&["token", "create", "lapsed-before", "--expires", "1s"]).await.ok();
+    let lapse = relay.database.events().await.pop().unwrap()["detail"]["expires_at"].clone();
+    let lapse: jiff::Timestamp = lapse.as_str().unwrap().parse().unwrap();
+    harness::eventually("the token's expiry", async || (jiff::Timestamp::now() > lapse).then_some(())).await;
     relay.run(&["token", "create", "gone-before"]).await.ok();
     relay.run(&["token", "revoke", "gone-before"]).await.ok();
     let refund = relay.ask(json!({"title": "Refund A17", "tool": "refund"})).await;
@@ -164,7 +168,13 @@ async fn the_other_sheets_say_who_was_refused_and_what_happened_to_rules_tokens_
 
     let mut earlier = Workbook::of(&relay, &["--to", &start]).await;
     assert_eq!(earlier.columns("Refused", ["number"]), [["1"]]);
-    assert_eq!((earlier.grid("System").len(), &*earlier.grid("Summary")[0][0]), (1, "Period"));
+    // The backup's time is unknown, so the later restore may have lost part of any period.
+    assert_eq!(earlier.columns("System", ["type"]), [["database.restored"]]);
+    assert!(earlier.grid("Summary")[0][1].starts_with("A backup from an unknown time was restored at 2"));
+    assert_eq!(
+        earlier.columns("History", ["erased_at"]).concat().iter().filter(|at| !at.is_empty()).count(),
+        1
+    );
     for filter in [["--tool", "pay"], ["--reviewer", LEAD]] {
         assert_eq!(Workbook::of(&relay, &filter).await.grid("Refused").len(), 1, "{filter:?}");
     }

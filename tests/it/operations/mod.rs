@@ -1,6 +1,6 @@
 //! Running the relay in production.
 
-mod backup;
+pub mod backup;
 mod first_run;
 #[cfg(target_os = "linux")]
 mod floods;

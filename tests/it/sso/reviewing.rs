@@ -48,6 +48,23 @@ async fn a_member_of_a_group_counts_once_between_chat_and_the_console() {
 }
 
 #[tokio::test]
+async fn a_session_reviews_nothing_once_its_address_has_left_the_account() {
+    let mut world =
+        World::with(&format!("[[people]]\nemail = 'temp@example.com'\naccounts = ['{LEAD}']")).await;
+    let (id, browser) = (world.relay.ask(refund_of(1)).await, world.signed_in("temp").await);
+    let path = format!("/console/requests/{id}");
+    let form = browser.open(&path).await;
+    form.says(200, "Your decision");
+
+    world.relay.configure(&super::settings(&world.provider, "[]"));
+    world.relay.restart().await;
+
+    let refused = browser.at(&world.relay.url).submit(&form, &path, &[("verdict", "approve")]).await;
+    assert_eq!(refused.status, 403);
+    assert_eq!(world.relay.agent.read(&id).await["status"], "pending");
+}
+
+#[tokio::test]
 async fn neither_the_owner_nor_the_requester_approves() {
     let world = World::with("").await;
     let owned = world.relay.client("deployer", &["--person", LEAD]).await.ask(refund_of(1)).await;
