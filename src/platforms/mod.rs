@@ -1,5 +1,6 @@
 //! The chat platforms. Each folder holds one platform's protocol, and [`ALL`] lists them.
 
+mod discord;
 pub mod http;
 pub mod slack;
 mod teams;
@@ -18,7 +19,7 @@ use crate::config::{Environment, File};
 use crate::text::visible_line;
 use crate::time::Span;
 
-pub static ALL: &[&PlatformKind] = &[&slack::KIND, &teams::KIND];
+pub static ALL: &[&PlatformKind] = &[&slack::KIND, &teams::KIND, &discord::KIND];
 
 /// What is known of a platform before it is set up.
 pub struct PlatformKind {

@@ -12,6 +12,7 @@ mod bursts;
 mod console;
 mod conversations;
 mod dev;
+mod discord;
 mod edits;
 mod feed;
 mod gateway;

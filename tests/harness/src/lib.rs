@@ -4,6 +4,7 @@ mod browser;
 mod client;
 mod cluster;
 mod database;
+pub mod discord;
 pub mod large;
 mod process;
 mod proxy;

@@ -3,6 +3,7 @@
 //! People are named by a handle, such as `lead`, whose address is `lead@example.com` on every platform.
 
 mod across;
+mod discord;
 mod slack;
 mod suite;
 mod teams;

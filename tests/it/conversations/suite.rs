@@ -15,6 +15,11 @@ macro_rules! on_every_platform {
             }
 
             #[tokio::test]
+            async fn on_discord() {
+                super::$conversation::<crate::discord::DiscordRelay>().await;
+            }
+
+            #[tokio::test]
             async fn on_teams() {
                 super::$conversation::<crate::teams::TeamsRelay>().await;
             }
