@@ -11,6 +11,7 @@ mod console;
 mod fairness;
 mod feed;
 mod gateway;
+mod history;
 mod latency;
 mod load;
 mod measure;
@@ -20,9 +21,9 @@ mod throughput;
 
 use slack_sandbox as sandbox;
 
-const PARTS: [&str; 13] = [
+const PARTS: [&str; 14] = [
     "creates", "rules", "budgets", "matches", "postgres", "press", "bursts", "aap", "gateway", "fairness",
-    "memory", "feed", "million",
+    "memory", "feed", "history", "million",
 ];
 
 #[tokio::main(flavor = "current_thread")]
@@ -49,6 +50,7 @@ async fn main() {
             "fairness" => fairness::beside_large_requests().await,
             "memory" => memory::idle_and_waiting().await,
             "feed" => feed::feed().await,
+            "history" => history::export_and_verify().await,
             _ => scale::million().await,
         }
     }

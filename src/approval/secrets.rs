@@ -17,6 +17,9 @@ const KEPT: usize = 4;
 /// masked.
 const WORDS_IN_A_MESSAGE: usize = 3;
 
+/// No credential is shorter than an AWS key's id.
+const SHORTEST: usize = 20;
+
 /// Each credential's public beginning, and its secret part.
 const SHAPES: [(&str, &str); 16] = [
     // GitHub and GitLab.
@@ -62,6 +65,10 @@ pub fn masked(text: &str) -> Cow<'_, str> {
 }
 
 fn mask_all<'a>(shapes: &Regex, text: &'a str) -> Cow<'a, str> {
+    // Most text holds none, and finding that out is much faster than a search that can capture.
+    if text.len() < SHORTEST || !shapes.is_match(text) {
+        return text.into();
+    }
     shapes.replace_all(text, |found: &Captures<'_>| {
         let whole = found.get_match();
         let secret = found.iter().skip(1).flatten().next().expect("each shape has a secret part");
@@ -98,4 +105,16 @@ fn reads_as_words(secret: &str) -> bool {
     };
     let pieces: Vec<&str> = secret.split(['-', '_']).collect();
     pieces.windows(WORDS_IN_A_MESSAGE).any(|row| row.iter().all(is_word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_shape_is_too_short_to_be_looked_for() {
+        for pattern in [CREDENTIAL.as_str(), WEB_TOKEN.as_str()] {
+            assert!(regex_syntax::parse(pattern).unwrap().properties().minimum_len() >= Some(SHORTEST));
+        }
+    }
 }

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use super::absences::AbsenceAudit;
 use super::receipt::SignedHead;
 use super::{ChainPosition, EventKind, Head, RecordVersion, TimeBasis};
-use crate::approval::{Approval, sha256};
+use crate::approval::sha256;
 use crate::principal::Principal;
 use crate::time::Timestamp;
 
@@ -54,6 +54,20 @@ impl EventLinks<'_> {
 
     pub fn is_about_absence(&self) -> bool {
         matches!(self.kind, EventKind::AbsenceStarted | EventKind::AbsenceEnded)
+    }
+}
+
+/// An event that has been parsed and hashed, which can be done in any order.
+pub struct ParsedEvent<'a> {
+    body: &'a str,
+    /// This is absent if the body cannot be read.
+    links: Option<EventLinks<'a>>,
+    pub hash: String,
+}
+
+impl<'a> ParsedEvent<'a> {
+    pub fn of(body: &'a str) -> Self {
+        Self { body, links: serde_json::from_str(body).ok(), hash: sha256(&[body]) }
     }
 }
 
@@ -136,15 +150,10 @@ impl Audit {
         self.period_basis = Some(basis);
     }
 
-    /// Returns the position of the last event that was checked.
-    pub fn last(&self) -> &ChainPosition {
-        &self.last
-    }
-
-    pub fn event<'a>(&mut self, body: &'a str) -> Result<EventLinks<'a>, IntegrityError> {
-        let next = self.last.seq + 1;
-        let links: EventLinks = serde_json::from_str(body)
-            .map_err(|_| IntegrityError(format!("event {next} is damaged, or is from a newer signoff")))?;
+    pub fn event<'a>(&mut self, event: ParsedEvent<'a>) -> Result<EventLinks<'a>, IntegrityError> {
+        let (ParsedEvent { body, links, hash }, next) = (event, self.last.seq + 1);
+        let links = links
+            .ok_or_else(|| IntegrityError(format!("event {next} is damaged, or is from a newer signoff")))?;
         let seq = links.seq;
         if seq < next || (self.is_whole && seq > next) {
             return Err(IntegrityError(format!("event {next} is missing: event {seq} stands in its place")));
@@ -160,7 +169,7 @@ impl Audit {
                 "event {seq} does not follow from the one before: one of them was changed"
             )));
         }
-        self.last = ChainPosition { seq, hash: sha256(&[body]) };
+        self.last = ChainPosition { seq, hash };
         self.summary.events += 1;
         self.track_record_version(&links)?;
         if links.is_about_absence() || links.on_behalf_of.is_some() {
@@ -262,15 +271,14 @@ impl Audit {
         }
     }
 
-    pub fn request(&mut self, approval: &Approval) -> Result<(), IntegrityError> {
-        let number = approval.number;
+    pub fn request(&mut self, number: i64, digest: &str) -> Result<(), IntegrityError> {
         match self.awaited.pop_front() {
             Some((awaited, latest)) if awaited < number => {
                 Err(missing(&format!("request #{awaited}"), latest))
             }
             Some((awaited, latest)) if awaited == number => {
                 self.summary.requests += 1;
-                compare(|| format!("request #{number}"), &approval.digest(), latest)
+                compare(|| format!("request #{number}"), digest, latest)
             }
             _ => Err(IntegrityError(format!("request #{number} is repeated, or no event created it"))),
         }

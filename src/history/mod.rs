@@ -11,7 +11,7 @@ pub mod receipt;
 mod selection;
 pub mod tally;
 
-pub use audit::{Audit, AuditSummary, EventLinks, IntegrityError};
+pub use audit::{Audit, AuditSummary, EventLinks, IntegrityError, ParsedEvent};
 pub use chain::{ChainPosition, DatabaseState, Head, SealedEvent, Verification, VerificationResult};
 pub use event::{Event, EventKind, RecordVersion};
 pub use selection::{Filters, Selection, TimeBasis, end_of};

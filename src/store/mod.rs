@@ -22,6 +22,7 @@ mod lookups;
 mod maintenance;
 mod open;
 mod outbox;
+mod parallel;
 mod principals;
 mod queue;
 mod ranges;
@@ -59,7 +60,7 @@ pub use self::open::{IfMissing, Location, NoDatabase, SQLITE_FILE, create_privat
 pub use self::outbox::{MessageKind, OutboxAddress, OutboxEntry, Rank};
 pub use self::queue::{AttemptResult, Claim, LanePace};
 pub use self::repeats::CopiedNote;
-pub use self::scans::StoredEvent;
+pub use self::scans::ExaminedEvent;
 pub use self::snapshot::Snapshot;
 pub use self::spending::Spending;
 pub use self::streams::{Cursor, StreamFailure, StreamState};

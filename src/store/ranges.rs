@@ -17,17 +17,20 @@ use crate::keys::{Keyring, Purpose};
 const AT_ONCE: usize = 256;
 
 impl Snapshot {
-    /// Calls `each` with every number in the range, and its request or the reason why there is none.
-    pub fn every_request<E: From<StoreError>>(
+    /// Calls `each` with every number in the range, and what `prepare` made of its request or the reason why
+    /// there is none. `prepare` runs on all cores.
+    pub fn every_request<T, E: From<StoreError> + Send>(
         &mut self,
         numbers: &RangeInclusive<i64>,
-        mut each: impl FnMut(i64, Result<Approval, IntegrityError>) -> Result<(), E>,
+        prepare: impl Fn(Approval) -> T + Sync,
+        mut each: impl FnMut(i64, Result<T, IntegrityError>) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let sql =
             "SELECT record, seal, number FROM approvals WHERE number >= $1 AND number <= $2 ORDER BY number";
-        self.scan_range(sql, numbers, |number, row| {
-            let found = match row.map(|(row, keys)| open_request(row, keys)) {
-                Some(Ok(approval)) => Ok(approval),
+        let open = |row: &AnyRow, keys: &Keyring| open_request(row, keys).map(&prepare);
+        self.scan_range(sql, numbers, open, |number, row| {
+            let found = match row.map(|(_, opened)| opened) {
+                Some(Ok(prepared)) => Ok(prepared),
                 Some(Err(StoreError::Untrusted { what, problem })) => Err(format!("{what} {problem}")),
                 Some(Err(other)) => return Err(other.into()),
                 None => Err(format!("request #{number} is missing from the database")),
@@ -38,22 +41,22 @@ impl Snapshot {
 
     /// Calls `each` with every `seq` in the range, and the body stored there or the reason why there is none.
     /// The body has a good seal, but the caller must check that it names that `seq`.
-    pub fn every_event<E: From<StoreError>>(
+    pub fn every_event<E: From<StoreError> + Send>(
         &mut self,
         seqs: &RangeInclusive<i64>,
-        mut each: impl FnMut(i64, Result<&str, IntegrityError>) -> Result<(), E>,
+        mut each: impl FnMut(i64, Result<&str, IntegrityError>) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let sql = "SELECT body, seal, seq FROM events WHERE seq >= $1 AND seq <= $2 ORDER BY seq";
-        self.scan_range(sql, seqs, |seq, row| {
-            let Some((row, keys)) = row else {
+        let check = |row: &AnyRow, keys: &Keyring| {
+            let (body, seal) = (row.try_get(0).unwrap_or_default(), row.try_get(1).unwrap_or_default());
+            keys.check(Purpose::Event, &sha256(&[body]), seal)
+        };
+        self.scan_range(sql, seqs, check, |seq, row| {
+            let Some((row, checked)) = row else {
                 return each(seq, Err(IntegrityError(format!("event {seq} is missing from the database"))));
             };
-            let (body, seal) = (row.try_get(0).unwrap_or_default(), row.try_get(1).unwrap_or_default());
-            let checked = keys.check(Purpose::Event, &sha256(&[body]), seal);
-            each(
-                seq,
-                checked.map(|()| body).map_err(|problem| IntegrityError(format!("event {seq} {problem}"))),
-            )
+            let body = checked.map(|()| row.try_get(0).unwrap_or_default());
+            each(seq, body.map_err(|problem| IntegrityError(format!("event {seq} {problem}"))))
         })
     }
 
@@ -73,18 +76,19 @@ impl Snapshot {
     }
 
     /// `sql` takes the range's two ends, and returns rows in the order of their third column.
-    fn scan_range<E: From<StoreError>>(
+    fn scan_range<T, E: From<StoreError> + Send>(
         &mut self,
         sql: &str,
         range: &RangeInclusive<i64>,
-        mut each: impl FnMut(i64, Option<(&AnyRow, &Keyring)>) -> Result<(), E>,
+        prepare: impl Fn(&AnyRow, &Keyring) -> T + Sync,
+        mut each: impl FnMut(i64, Option<(&AnyRow, T)>) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let mut next = *range.start();
-        self.scan((sql, vec![next.into(), (*range.end()).into()]), |row, keys| {
+        self.scan_prepared((sql, vec![next.into(), (*range.end()).into()]), prepare, |row, prepared| {
             let number: i64 = row.try_get(2).map_err(StoreError::from)?;
             (next..number).try_for_each(|absent| each(absent, None))?;
             next = number + 1;
-            each(number, Some((row, keys)))
+            each(number, Some((row, prepared)))
         })?;
         (next..=*range.end()).try_for_each(|absent| each(absent, None))
     }

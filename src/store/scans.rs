@@ -9,8 +9,8 @@ use uuid::Uuid;
 use super::rows::SqlValue;
 use super::{Locator, Result, Snapshot, StoreError, approvals, principals};
 use crate::approval::{Approval, Status, keyword};
-use crate::history::Selection;
-use crate::keys::{KeyError, Keyring};
+use crate::history::{ParsedEvent, Selection};
+use crate::keys::{KeyError, Keyring, Purpose};
 use crate::principal::Principal;
 
 /// A row of `events`, none of it checked yet.
@@ -20,6 +20,31 @@ pub struct StoredEvent<'a> {
     pub seq: i64,
     pub kind: &'a str,
     pub approval_number: Option<i64>,
+}
+
+/// An event with the results of those checks that need no other event.
+pub struct ExaminedEvent<'a> {
+    pub stored: StoredEvent<'a>,
+    pub parsed: ParsedEvent<'a>,
+    pub seal: Result<(), KeyError>,
+}
+
+const ALL_EVENTS: &str = "SELECT body, seal, seq, kind, approval_number FROM events ORDER BY seq";
+
+impl<'a> StoredEvent<'a> {
+    fn of(row: &'a AnyRow) -> Result<Self> {
+        let seq = row.try_get(2)?;
+        let read = || -> sqlx::Result<Self> {
+            let (body, seal, kind) = (row.try_get(0)?, row.try_get(1)?, row.try_get(3)?);
+            Ok(Self { body, seal, seq, kind, approval_number: row.try_get(4)? })
+        };
+        read().map_err(|_| mistyped(format!("event {seq}")))
+    }
+
+    fn examine(self, keys: &Keyring) -> ExaminedEvent<'a> {
+        let parsed = ParsedEvent::of(self.body);
+        ExaminedEvent { seal: keys.check(Purpose::Event, &parsed.hash, self.seal), parsed, stored: self }
+    }
 }
 
 /// Makes the error for a column with a wrong value or type. SQLite lets a column hold a value of any type.
@@ -34,6 +59,19 @@ fn holds(row: &AnyRow, column: usize, param: SqlValue) -> bool {
             row.try_get::<Option<&str>, _>(column).is_ok_and(|held| held == text.as_deref())
         }
     }
+}
+
+/// `row` is `record, seal`, and then the indexed columns.
+fn check_columns(row: &AnyRow, approval: &Approval) -> Result<()> {
+    for ((column, name), param) in (2..).zip(approvals::INDEXED).zip(approvals::indexed(approval)) {
+        // The timer that only redraws a card is cleared once it has fired.
+        let has_fired =
+            || name == "timer_at" && !approval.is_pending() && holds(row, column, SqlValue::Number(None));
+        if !holds(row, column, param) && !has_fired() {
+            return Err(mistyped(format!("the column {name} of request #{}", approval.number)));
+        }
+    }
+    Ok(())
 }
 
 impl Snapshot {
@@ -76,42 +114,39 @@ impl Snapshot {
         self.scan((&sql, params), |row, keys| each(open_request(row, keys)?))
     }
 
-    /// Calls `each` with every request, after checking every column against the record.
-    pub fn all_requests<E: From<StoreError>>(
+    /// Calls `each` with every request and its digest, after checking every column against the record.
+    pub fn all_requests<E: From<StoreError> + Send>(
         &mut self,
-        mut each: impl FnMut(Approval) -> Result<(), E>,
+        mut each: impl FnMut(&Approval, &str) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let sql =
             format!("SELECT record, seal, {} FROM approvals ORDER BY number", approvals::INDEXED.join(", "));
-        self.scan((&sql, Vec::new()), |row, keys| {
+        let open = |row: &AnyRow, keys: &Keyring| -> Result<_> {
             let approval = open_request(row, keys)?;
-            for ((column, name), param) in (2..).zip(approvals::INDEXED).zip(approvals::indexed(&approval)) {
-                // The timer that only redraws a card is cleared once it has fired.
-                let has_fired = || {
-                    name == "timer_at" && !approval.is_pending() && holds(row, column, SqlValue::Number(None))
-                };
-                if !holds(row, column, param) && !has_fired() {
-                    return Err(mistyped(format!("the column {name} of request #{}", approval.number)).into());
-                }
-            }
-            each(approval)
+            check_columns(row, &approval)?;
+            Ok((approval.digest(), approval))
+        };
+        self.scan_prepared((&sql, Vec::new()), open, |_, opened| {
+            let (digest, approval) = opened?;
+            each(&approval, &digest)
         })
     }
 
     pub fn events<E: From<StoreError>>(
         &mut self,
-        mut each: impl FnMut(StoredEvent<'_>, &Keyring) -> Result<(), E>,
+        mut each: impl FnMut(StoredEvent<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let sql = "SELECT body, seal, seq, kind, approval_number FROM events ORDER BY seq";
-        self.scan((sql, Vec::new()), |row, keys| {
-            let seq = row.try_get::<i64, _>(2).map_err(StoreError::from)?;
-            let read = || -> Result<StoredEvent<'_>> {
-                let body = row.try_get(0)?;
-                let seal = row.try_get(1)?;
-                let kind = row.try_get(3)?;
-                Ok(StoredEvent { body, seal, seq, kind, approval_number: row.try_get(4)? })
-            };
-            each(read().map_err(|_| mistyped(format!("event {seq}")))?, keys)
+        self.scan((ALL_EVENTS, Vec::new()), |row, _| each(StoredEvent::of(row)?))
+    }
+
+    pub fn examined_events<E: From<StoreError> + Send>(
+        &mut self,
+        each: impl FnMut(ExaminedEvent<'_>) -> Result<(), E> + Send,
+    ) -> Result<(), E> {
+        self.scan_bundles((ALL_EVENTS, Vec::new()), each, |rows, keys, turn| {
+            let events =
+                Vec::from_iter(rows.iter().map(|row| StoredEvent::of(row).map(|it| it.examine(keys))));
+            turn.take(|each| events.into_iter().try_for_each(|event| each(event?)))
         })
     }
 

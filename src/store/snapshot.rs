@@ -1,10 +1,10 @@
 //! The whole database as of one moment, for exports and verification.
 //!
-//! A snapshot has its own connection and its own thread, so it takes nothing from the readers' pool or from
+//! A snapshot has its own connection and its own threads, so it takes nothing from the readers' pool or from
 //! the runtime, and no lock that a write waits for.
 
 use std::sync::Arc;
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread;
 
 use futures_util::TryStreamExt;
@@ -15,6 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::parallel::{self, Stopped, Turn};
 use super::rows::{self, SqlValue};
 use super::timeouts::{self, Watchdog, within};
 use super::{Result, Shared, Store, StoreError, events};
@@ -86,9 +87,47 @@ impl Snapshot {
     /// is the one that can be long.
     pub(super) fn scan<E: From<StoreError>>(
         &mut self,
-        (sql, params): (&str, Vec<SqlValue>),
+        query: (&str, Vec<SqlValue>),
         mut each: impl FnMut(&AnyRow, &Keyring) -> Result<(), E>,
     ) -> Result<(), E> {
+        self.with_bundles(query, |bundles, keys| {
+            bundles.into_iter().try_for_each(|bundle| bundle?.iter().try_for_each(|row| each(row, keys)))
+        })
+    }
+
+    /// Works like [`Self::scan`], but first runs `prepare` on the rows, on all cores.
+    pub(super) fn scan_prepared<T, E: From<StoreError> + Send>(
+        &mut self,
+        query: (&str, Vec<SqlValue>),
+        prepare: impl Fn(&AnyRow, &Keyring) -> T + Sync,
+        each: impl FnMut(&AnyRow, T) -> Result<(), E> + Send,
+    ) -> Result<(), E> {
+        self.scan_bundles(query, each, |rows, keys, turn| {
+            let prepared: Vec<T> = rows.iter().map(|row| prepare(row, keys)).collect();
+            turn.take(|each| rows.iter().zip(prepared).try_for_each(|(row, prepared)| each(row, prepared)))
+        })
+    }
+
+    /// Calls `work` with each bundle of rows, on all cores.
+    pub(super) fn scan_bundles<S: Send, E: From<StoreError> + Send>(
+        &mut self,
+        query: (&str, Vec<SqlValue>),
+        state: S,
+        work: impl Fn(&[AnyRow], &Keyring, Turn<S>) -> Result<(), Stopped<E>> + Sync,
+    ) -> Result<(), E> {
+        self.with_bundles(query, |bundles, keys| {
+            parallel::in_order(parallel::threads(), bundles.into_iter(), state, |bundle, turn| match bundle {
+                Ok(rows) => work(&rows, keys, turn),
+                Err(error) => turn.take(|_| Err(error.into())),
+            })
+        })
+    }
+
+    fn with_bundles<T>(
+        &mut self,
+        (sql, params): (&str, Vec<SqlValue>),
+        read: impl FnOnce(Receiver<Result<Vec<AnyRow>>>, &Keyring) -> T,
+    ) -> T {
         let Self { connection, watchdog, runtime, abandoned, shared, .. } = self;
         thread::scope(|scope| {
             let (sender, bundles) = sync_channel(2);
@@ -100,9 +139,7 @@ impl Snapshot {
                 let unwanted = || Err(StoreError::Broken("no one waits for this any more".to_owned()));
                 sender.send(fetched.unwrap_or_else(unwanted)).ok();
             });
-            bundles
-                .into_iter()
-                .try_for_each(|bundle| bundle?.iter().try_for_each(|row| each(row, &shared.keys)))
+            read(bundles, &shared.keys)
         })
     }
 }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::approval::{Approval, Request};
 use crate::history::receipt::SignedHead;
-use crate::history::{Audit, AuditSummary, Filters, IntegrityError};
+use crate::history::{Audit, AuditSummary, Filters, IntegrityError, ParsedEvent};
 use crate::json::JsonText;
 use crate::keys::jws::Jwks;
 
@@ -41,14 +41,14 @@ fn check(
     }
     let mut line = lines.next()?;
     while line.name == EVENT {
-        audit.event(line.json)?;
+        audit.event(ParsedEvent::of(line.json))?;
         audit.check_signed_heads()?;
         line = lines.next()?;
     }
     audit.end_events()?;
     while line.name == REQUEST {
-        let approval = line.parse()?;
-        audit.request(&approval)?;
+        let approval: Approval = line.parse()?;
+        audit.request(approval.number, &approval.digest())?;
         check_content(&approval, &header)?;
         line = lines.next()?;
     }

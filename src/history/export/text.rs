@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use serde::Serializer;
 
 use super::Table;
-use super::row::{COLUMNS, Cell, Row, looks_like_formula};
+use super::row::{COLUMNS, Row, looks_like_formula};
 
+#[derive(Clone, Copy)]
 pub struct Csv;
 
 impl Csv {
@@ -24,7 +25,9 @@ impl Table for Csv {
             if index > 0 {
                 line.push(',');
             }
-            push_field(&mut line, &cell.as_ref().map(Cell::text).unwrap_or_default());
+            if let Some(cell) = cell {
+                push_field(&mut line, &cell.text());
+            }
         }
         line.push_str("\r\n");
         out.write_all(line.as_bytes())
@@ -34,15 +37,16 @@ impl Table for Csv {
 fn push_field(line: &mut String, text: &str) {
     let guard = if looks_like_formula(text) { "'" } else { "" };
     // Spreadsheets also split on semicolons and tabs, and some trim a leading space.
-    if text.starts_with(' ')
-        || text.bytes().any(|byte| matches!(byte, b',' | b';' | b'"' | b'\t' | b'\r' | b'\n'))
-    {
+    // This does not stop at the first such byte, so that the compiler can test many at once.
+    let is_special = |byte| matches!(byte, b',' | b';' | b'"' | b'\t' | b'\r' | b'\n');
+    if text.starts_with(' ') || text.bytes().fold(false, |found, byte| found | is_special(byte)) {
         line.extend(["\"", guard, &text.replace('"', "\"\""), "\""]);
     } else {
         line.extend([guard, text]);
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct JsonLines;
 
 impl Table for JsonLines {

@@ -42,7 +42,7 @@ impl Job<'_> {
         let moment = (head.position(), self.taken_at);
         let header = Header::new(finder.version(), selection, without_content, moment, self.snapshot.keys());
         let mut file = Writer::start(out, &header)?;
-        self.snapshot.events(|event, _| {
+        self.snapshot.events(|event| {
             self.counter.set(event.seq, head.seq + head.number);
             if part.as_ref().is_none_or(|part| part.holds(event.seq, event.approval_number)) {
                 file.event(event.body)?;

@@ -181,8 +181,8 @@ impl Tally {
 impl Job<'_> {
     fn run(mut self, file: FileType, out: &mut (dyn Write + Send)) -> Result<Exported, HistoryError> {
         match file.format {
-            Format::Csv => self.table(&mut Csv::start(out)?, out),
-            Format::Jsonl => self.table(&mut JsonLines, out),
+            Format::Csv => self.text_table(Csv::start(out)?, out),
+            Format::Jsonl => self.text_table(JsonLines, out),
             Format::Xlsx => self.workbook(out),
             Format::Evidence => self.evidence(file.without_content, out),
         }?;

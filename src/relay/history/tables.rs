@@ -4,11 +4,12 @@
 //! would let someone hide a row by changing one.
 
 use std::collections::HashMap;
-use std::io::Write;
+use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
 use super::HistoryError;
 use super::export::Job;
+use crate::approval::Approval;
 use crate::history::IntegrityError;
 use crate::history::export::{ListedEvent, Subject, Table, Xlsx};
 
@@ -19,21 +20,39 @@ const EVENTS_AT_ONCE: i64 = 4096;
 type Found = (i64, Result<ListedEvent, IntegrityError>);
 
 impl Job<'_> {
-    pub(super) fn table(&mut self, table: &mut impl Table, out: &mut dyn Write) -> Result<(), HistoryError> {
+    /// The rows of a table that is plain text do not depend on each other, so they are made on all cores.
+    pub(super) fn text_table(
+        &mut self,
+        mut table: impl Table + Copy + Send + Sync,
+        out: &mut (dyn Write + Send),
+    ) -> Result<(), HistoryError> {
+        let selection = self.selection;
+        let lines_of = move |approval: Approval| {
+            let (mut table, mut lines) = (table, Vec::new());
+            table.write(&approval, selection, &mut lines).map(|()| lines)
+        };
+        self.each_selected(lines_of, |number, found| match found {
+            Ok(lines) => out.write_all(&lines?),
+            Err(fault) => table.write_gap(number, &fault, out),
+        })
+    }
+
+    /// Calls `write` in order with what `prepare` made of each selected request, and with each gap.
+    fn each_selected<T>(
+        &mut self,
+        prepare: impl Fn(Approval) -> T + Sync,
+        mut write: impl FnMut(i64, Result<T, IntegrityError>) -> io::Result<()> + Send,
+    ) -> Result<(), HistoryError> {
         let numbers = self.numbers_to_read()?;
-        self.snapshot.every_request(&numbers, |number, found| {
+        let select = |approval: Approval| self.selection.admits(&approval).then(|| prepare(approval));
+        self.snapshot.every_request(&numbers, select, |number, found| {
             self.counter.set(number - numbers.start(), numbers.end() - numbers.start());
-            match found {
-                Ok(approval) if self.selection.admits(&approval) => {
-                    self.tally.exported.requests += 1;
-                    Ok(table.write(&approval, self.selection, out)?)
-                }
-                Ok(_) => Ok(()),
-                Err(fault) => {
-                    self.tally.note_gap(&fault)?;
-                    Ok(table.write_gap(number, &fault, out)?)
-                }
+            let Some(found) = found.transpose() else { return Ok(()) };
+            match &found {
+                Ok(_) => self.tally.exported.requests += 1,
+                Err(fault) => self.tally.note_gap(fault)?,
             }
+            Ok(write(number, found)?)
         })
     }
 
@@ -53,9 +72,12 @@ impl Job<'_> {
     }
 
     pub(super) fn workbook(&mut self, out: &mut (dyn Write + Send)) -> Result<(), HistoryError> {
-        let newest = self.snapshot.head.seq;
-        let mut book = Xlsx::start(self.selection)?;
-        self.table(&mut book, out)?;
+        let (newest, selection) = (self.snapshot.head.seq, self.selection);
+        let mut book = Xlsx::start(selection)?;
+        self.each_selected(std::convert::identity, |number, found| match found {
+            Ok(approval) => book.write(&approval, selection, out),
+            Err(fault) => book.write_gap(number, &fault, out),
+        })?;
         // The events before the period say which rules and tokens were in force at its start, and a restore
         // after the period may have lost part of it.
         let mut is_over = false;

@@ -53,3 +53,27 @@ async fn a_changed_column_hides_no_row_from_a_filter() {
 
     assert_eq!((csv_rows(&before).len(), export(&relay, "csv", &filters).await), (4, before));
 }
+
+/// Each request is large enough to be checked apart from its neighbours, so several threads share them.
+#[tokio::test]
+async fn rows_and_findings_keep_their_order_across_threads() {
+    let relay = lived_in().await;
+    for number in 6..=25 {
+        let text = "a".repeat(if number % 3 == 0 { 300_000 } else { 100 });
+        relay.agent.ask(serde_json::json!({"tool": "read_file", "metadata": {"text": text}})).await;
+    }
+    relay.run(&["verify"]).await.ok();
+    let tampering = "UPDATE approvals SET record = record || ' ' WHERE number IN (12, 13, 22); \
+        DELETE FROM approvals WHERE number IN (18, 19)";
+    relay.database.execute(tampering).await;
+
+    relay.run(&["verify"]).await.fails_with("request #12 was changed");
+    let rows = csv_rows(&relay.run(&["export"]).await.fails_with("request #12 was changed").stdout);
+
+    let numbers = |status: &str| {
+        let rows = rows.iter().filter(|row| row["status"] == status);
+        Vec::from_iter(rows.map(|row| row["number"].parse::<i64>().unwrap()))
+    };
+    assert_eq!(numbers("missing"), [12, 13, 18, 19, 22]);
+    assert_eq!(numbers("approved"), [1, 2, 2, 3, 6, 7, 8, 9, 10, 11, 14, 15, 16, 17, 20, 21, 23, 24, 25]);
+}

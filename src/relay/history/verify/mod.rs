@@ -16,8 +16,7 @@ use super::{History, HistoryError, ProgressCounter};
 use crate::approval::{Approval, keyword};
 use crate::history::receipt::SignedHead;
 use crate::history::{Audit, AuditSummary, EventLinks, IntegrityError};
-use crate::keys::{Keyring, Purpose};
-use crate::store::{Snapshot, StoredEvent};
+use crate::store::{ExaminedEvent, Snapshot};
 
 type Result<T, E = HistoryError> = std::result::Result<T, E>;
 
@@ -47,30 +46,31 @@ pub(super) fn walk(
     snapshot: &mut Snapshot,
     signed_heads: Vec<SignedHead>,
     counter: &ProgressCounter,
-    mut visit: impl FnMut(Item<'_>) -> io::Result<()>,
+    mut visit: impl FnMut(Item<'_>) -> io::Result<()> + Send,
 ) -> Result<AuditSummary> {
     let head = snapshot.head.clone();
     let steps = head.seq + head.number;
     let mut audit = Audit::new(head.position(), true, signed_heads);
-    snapshot.events(|stored, keys| -> Result<()> {
-        let links = check_event(&mut audit, &stored, keys)?;
+    snapshot.examined_events(|event| -> Result<()> {
+        let body = event.stored.body;
+        let links = check_event(&mut audit, event)?;
         counter.set(links.seq, steps);
-        Ok(visit(Item::Event(stored.body, links))?)
+        Ok(visit(Item::Event(body, links))?)
     })?;
     audit.end_events()?;
 
     let mut lookups = Lookups::read(snapshot)?;
     let mut pending = HashMap::new();
     let mut allowances = AllowanceAudit::read(snapshot)?;
-    snapshot.all_requests(|approval| -> Result<()> {
-        audit.request(&approval)?;
-        lookups.account_for(&approval)?;
-        allowances.account_for(&approval)?;
+    snapshot.all_requests(|approval, digest| -> Result<()> {
+        audit.request(approval.number, digest)?;
+        lookups.account_for(approval)?;
+        allowances.account_for(approval)?;
         if approval.is_pending() {
             *pending.entry(approval.agent.id).or_default() += 1;
         }
         counter.set(head.seq + approval.number, steps);
-        Ok(visit(Item::Request(&approval))?)
+        Ok(visit(Item::Request(approval))?)
     })?;
     let summary = audit.end_requests()?;
     lookups.end()?;
@@ -85,13 +85,11 @@ pub(super) fn walk(
 /// seal to show which of the two was changed.
 fn check_event<'a>(
     audit: &mut Audit,
-    stored: &StoredEvent<'a>,
-    keys: &Keyring,
+    ExaminedEvent { stored, parsed, seal }: ExaminedEvent<'a>,
 ) -> Result<EventLinks<'a>, IntegrityError> {
-    let links = audit.event(stored.body)?;
+    let links = audit.event(parsed)?;
     let seq = links.seq;
-    keys.check(Purpose::Event, &audit.last().hash, stored.seal)
-        .map_err(|problem| IntegrityError(format!("event {seq} {problem}")))?;
+    seal.map_err(|problem| IntegrityError(format!("event {seq} {problem}")))?;
     if (stored.seq, stored.kind, stored.approval_number) != (seq, &keyword(&links.kind), links.number) {
         return Err(IntegrityError(format!("the columns of event {seq} disagree with its body")));
     }
