@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use crate::load::{self, Connection, call_of, id_in};
-use crate::measure::{mebibytes, millis, percentile, report, settings};
+use crate::measure::{mebibytes, millis, percentile, report, setting, settings};
 
 const FLOOD: Duration = Duration::from_secs(5);
 const BETWEEN_CREATES: Duration = Duration::from_millis(10);
@@ -21,7 +21,8 @@ pub async fn beside_large_requests() {
     consumes().await;
     expiries("80 deep requests that expire together", 80, &deep(), Duration::from_secs(15)).await;
     polls().await;
-    expiries("100,000 requests that expire together", 100_000, "{}", Duration::from_secs(90)).await;
+    let count = setting("SIGNOFF_EXPIRING", 100_000);
+    expiries(&format!("{count} requests that expire together"), count, "{}", Duration::from_secs(90)).await;
     failing_commands().await;
 }
 
