@@ -17,8 +17,10 @@ async fn each_kind_of_rate_limit_is_waited_out() {
     let pause = Duration::from_millis(1500);
     for fault in [Fault::Limit { pause, is_global: false }, Fault::EmptyBucket(pause)] {
         relay.discord.fail("create_message", fault);
-        for id in [relay.ask(refund_of(1)).await, relay.ask(refund_of(2)).await] {
-            relay.discord.card(&id).await;
+        // A post that is already on its way cannot know of a limit, so each waits for the one before.
+        for amount in [1, 2] {
+            let id = relay.ask(refund_of(amount)).await;
+            relay.agent.read_when(&id, |it| it["cards"][0]["url"].is_string()).await;
         }
     }
     let id = relay.ask(refund_of(3)).await;
