@@ -2,6 +2,7 @@
 
 mod discord;
 pub mod http;
+mod matrix;
 pub mod slack;
 mod teams;
 mod websocket;
@@ -19,7 +20,7 @@ use crate::config::{Environment, File};
 use crate::text::visible_line;
 use crate::time::Span;
 
-pub static ALL: &[&PlatformKind] = &[&slack::KIND, &teams::KIND, &discord::KIND];
+pub static ALL: &[&PlatformKind] = &[&slack::KIND, &teams::KIND, &discord::KIND, &matrix::KIND];
 
 /// What is known of a platform before it is set up.
 pub struct PlatformKind {

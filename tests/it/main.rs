@@ -19,6 +19,7 @@ mod gateway;
 mod grants;
 mod history;
 mod leavers;
+mod matrix;
 mod openapi;
 mod operations;
 mod questions;

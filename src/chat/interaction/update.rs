@@ -62,7 +62,8 @@ pub struct Unavailable(pub Line);
 /// limits start afresh.
 pub async fn until_stored<T, F: Future<Output = Result<T, Unavailable>>>(attempt: impl Fn() -> F) -> T {
     loop {
-        if let Ok(done) = attempt().await {
+        // Boxed, because a platform's reading loop and the handler together nest too deeply for the compiler.
+        if let Ok(done) = Box::pin(attempt()).await {
             return done;
         }
         sleep(PAUSE_WHILE_UNAVAILABLE).await;

@@ -4,6 +4,7 @@
 
 mod across;
 mod discord;
+mod matrix;
 mod slack;
 mod suite;
 mod teams;

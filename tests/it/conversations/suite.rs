@@ -23,6 +23,12 @@ macro_rules! on_every_platform {
             async fn on_teams() {
                 super::$conversation::<crate::teams::TeamsRelay>().await;
             }
+
+            #[tokio::test]
+            #[ignore = "needs Synapse: run .ci/matrix"]
+            async fn on_matrix() {
+                super::$conversation::<crate::matrix::MatrixRelay>().await;
+            }
         }
     )*};
 }
