@@ -72,6 +72,13 @@ groups:
         annotations:
           summary: "{{ $labels.method }} keeps failing with {{ $labels.error }}."
 
+      - alert: SignoffMatrixErrors
+        expr: sum by (job, method, error) (rate(signoff_matrix_errors_total{error!="M_LIMIT_EXCEEDED"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Matrix's {{ $labels.method }} keeps failing with {{ $labels.error }}. While sync fails, no reaction is read."
+
       - alert: SignoffStrangersPressing
         expr: sum by (job) (increase(signoff_refused_presses_total{reason=~"not_reviewer|self_approval"}[15m])) > 10
         labels: {severity: warning}
