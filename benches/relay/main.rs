@@ -16,14 +16,28 @@ mod latency;
 mod load;
 mod measure;
 mod memory;
+mod platforms;
 mod scale;
 mod throughput;
 
 use slack_sandbox as sandbox;
 
-const PARTS: [&str; 14] = [
-    "creates", "rules", "budgets", "matches", "postgres", "press", "bursts", "aap", "gateway", "fairness",
-    "memory", "feed", "history", "million",
+const PARTS: [&str; 15] = [
+    "creates",
+    "rules",
+    "budgets",
+    "matches",
+    "postgres",
+    "press",
+    "bursts",
+    "aap",
+    "gateway",
+    "fairness",
+    "memory",
+    "platforms",
+    "feed",
+    "history",
+    "million",
 ];
 
 #[tokio::main(flavor = "current_thread")]
@@ -49,6 +63,7 @@ async fn main() {
             "gateway" => gateway::gateway_and_hook().await,
             "fairness" => fairness::beside_large_requests().await,
             "memory" => memory::idle_and_waiting().await,
+            "platforms" => platforms::memory_and_presses().await,
             "feed" => feed::feed().await,
             "history" => history::export_and_verify().await,
             _ => scale::million().await,
