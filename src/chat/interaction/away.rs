@@ -14,6 +14,8 @@ const USAGE: &str = "To name a deputy, write: away until 2027-01-31 to deputy@ex
                      A duration such as 14d works too. To end it early, write: away cancel.";
 const NO_ANSWER: &str =
     "signoff could not look you or your deputy up, so nothing was changed. Try again in a moment.";
+const NOT_LISTED: &str =
+    "Nothing was changed. To name a deputy here, your account must be listed under [[people]].";
 
 #[derive(Debug, PartialEq)]
 enum AwayCommand {
@@ -77,6 +79,14 @@ impl InteractionHandler {
         deputy: &Selector,
         until: Timestamp,
     ) -> Result<Line, RelayError> {
+        // On some platforms anyone can write to the app. They must not learn who has an account, nor use up a
+        // deputy's places.
+        if !person.is_ours() {
+            return Err(BadAbsence::UnfitAbsentee.into());
+        }
+        if person.has_only_an_id {
+            return Ok(Line::of(NOT_LISTED));
+        }
         let found =
             timeout_at(interaction.arrived + LOOKUPS_WITHIN, self.chat.people.deputy_named(deputy)).await;
         let deputy = found.unwrap_or(Err(RelayError::Forbidden(Refusal::LookupFailed)))?;
