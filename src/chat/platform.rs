@@ -83,6 +83,12 @@ pub trait Platform: Directory {
     /// Its findings come as an error if the platform cannot be asked at all.
     async fn check_up(&self, places: &[&str]) -> Result<Vec<Finding>, Vec<Finding>>;
 
+    /// Checks that its updates can reach the relay, for `signoff doctor`. `position` is that of the relay's
+    /// [`super::interaction::Cursor`], or empty if it has none. It is `None` unless a relay is listening now.
+    async fn check_listener(&self, _position: Option<&str>) -> Vec<Finding> {
+        Vec::new()
+    }
+
     fn errors(&self) -> &ErrorCounts;
 }
 

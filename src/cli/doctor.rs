@@ -86,6 +86,10 @@ async fn examine(settings: &Settings, report: &mut Report) -> Result<()> {
     if let Some(policy) = &policy {
         findings.extend(chat.check_agents(policy, &stored.tokens, &findings).await);
     }
+    for platform in chat.platforms() {
+        let position = stored.listeners.get(platform.info().name);
+        findings.extend(platform.check_listener(position.map(String::as_str)).await);
+    }
     findings.extend(stored.blocked);
     findings.extend(tokens_of_leavers(&chat, &stored.tokens).await);
     findings.into_iter().try_for_each(|finding| report.add(finding))
@@ -97,6 +101,8 @@ struct Stored {
     tokens: Vec<Principal>,
     blocked: Vec<Finding>,
     streams: Vec<Finding>,
+    /// The platforms that a relay is reading now, with its position in each.
+    listeners: BTreeMap<String, String>,
 }
 
 async fn check_database(settings: &Settings) -> (Finding, Stored) {
@@ -105,7 +111,12 @@ async fn check_database(settings: &Settings) -> (Finding, Stored) {
         for stream in settings.streams().unwrap_or_default() {
             streams.push(stream_finding(&stream.name, relay.stream_status(&stream.name).await?));
         }
-        Ok(Stored { tokens: relay.tokens.list().await?, blocked: blocked_requests(relay).await?, streams })
+        Ok(Stored {
+            tokens: relay.tokens.list().await?,
+            blocked: blocked_requests(relay).await?,
+            streams,
+            listeners: relay.listeners.held().await?,
+        })
     };
     let stored = with_relay(settings, IfMissing::Fail, read).await;
     let (health, text) = match &stored {

@@ -1,5 +1,6 @@
 //! Lets one replica at a time read a platform's updates, and deal with each of them once.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tokio::time::sleep;
@@ -45,6 +46,11 @@ impl Listeners {
     async fn hold(&self, listener: &Listener, term: Span) -> Result<Option<Option<String>>> {
         let input = (listener.clone(), term);
         Ok(self.store.write(input, |batch, (it, term)| Box::pin(batch.hold_listener(it, *term))).await?)
+    }
+
+    /// Returns each platform that a replica is reading now, with its stored position.
+    pub async fn held(&self) -> Result<BTreeMap<String, String>> {
+        Ok(self.store.held_listeners().await?.into_iter().collect())
     }
 
     pub async fn release(&self, listener: &Listener) -> Result<()> {

@@ -22,6 +22,13 @@ impl Store {
         Ok(query.bind(platform).fetch_optional(&self.readers).await?.map(Timestamp))
     }
 
+    /// Returns each platform whose lease is held, with its stored position.
+    pub async fn held_listeners(&self) -> Result<Vec<(String, String)>> {
+        let query =
+            sqlx::query_as("SELECT platform, COALESCE(read_up_to, '') FROM listeners WHERE held_until > $1");
+        Ok(query.bind(self.now().0).fetch_all(&self.readers).await?)
+    }
+
     /// Returns `None` for an update that is new, and otherwise the request on which it counted, if any.
     pub async fn handled_update(&self, id: &str) -> Result<Option<Option<i64>>> {
         let query = sqlx::query_scalar("SELECT approval_number FROM handled_updates WHERE id = $1");
