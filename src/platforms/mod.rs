@@ -5,6 +5,7 @@ pub mod http;
 mod matrix;
 pub mod slack;
 mod teams;
+mod telegram;
 mod websocket;
 
 use std::path::Path;
@@ -20,7 +21,8 @@ use crate::config::{Environment, File};
 use crate::text::visible_line;
 use crate::time::Span;
 
-pub static ALL: &[&PlatformKind] = &[&slack::KIND, &teams::KIND, &discord::KIND, &matrix::KIND];
+pub static ALL: &[&PlatformKind] =
+    &[&slack::KIND, &teams::KIND, &discord::KIND, &telegram::KIND, &matrix::KIND];
 
 /// What is known of a platform before it is set up.
 pub struct PlatformKind {

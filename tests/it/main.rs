@@ -36,6 +36,7 @@ mod sso;
 mod starting;
 mod suggest;
 mod teams;
+mod telegram;
 mod tls;
 mod tokens;
 mod trying_rules;

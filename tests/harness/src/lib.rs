@@ -10,6 +10,7 @@ mod process;
 mod proxy;
 mod receiver;
 mod site;
+pub mod telegram;
 #[cfg(target_os = "linux")]
 mod terminal;
 

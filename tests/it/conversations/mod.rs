@@ -8,6 +8,7 @@ mod matrix;
 mod slack;
 mod suite;
 mod teams;
+mod telegram;
 mod without_forms;
 
 use harness::TestRelay;

@@ -25,6 +25,11 @@ macro_rules! on_every_platform {
             }
 
             #[tokio::test]
+            async fn on_telegram() {
+                super::$conversation::<crate::telegram::TelegramRelay>().await;
+            }
+
+            #[tokio::test]
             #[ignore = "needs Synapse: run .ci/matrix"]
             async fn on_matrix() {
                 super::$conversation::<crate::matrix::MatrixRelay>().await;
