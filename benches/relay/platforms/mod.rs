@@ -8,6 +8,7 @@ mod teams;
 use std::time::Instant;
 
 use harness::discord::{Discord, server};
+use harness::telegram::{Telegram, world};
 use harness::{Client, Site, TestRelay};
 use serde_json::json;
 
@@ -20,17 +21,23 @@ const ROUNDS: usize = 300;
 
 pub async fn memory_and_presses() {
     let (teams, matrix) = (Teams::start().await, Homeserver::start().await);
-    let discord = Discord::start().await;
+    let (discord, telegram) = (Discord::start().await, Telegram::start().await);
     let places = [
         format!("teams:{}", teams::tenant::APPROVALS),
         format!("matrix:{}", matrix::ROOM),
         format!("discord:{}", server::APPROVALS),
+        format!("telegram:{}", world::APPROVALS),
     ];
-    let accounts = [format!("matrix:{}", matrix::LEAD), format!("discord:{}", server::user_id("lead"))];
+    let accounts = [
+        format!("matrix:{}", matrix::LEAD),
+        format!("discord:{}", server::user_id("lead")),
+        format!("telegram:{}", world::user_id("lead")),
+    ];
     let mut site = Site::on_sqlite(&settings_for(&places, &accounts)).await;
     teams.connect(&mut site);
     matrix.connect(&mut site);
     discord.connect(&mut site);
+    telegram.connect(&mut site);
     let relay = TestRelay::on(site).await;
     let from_teams = Client::new(&relay.url, &teams.token(Signer::Teams).signed());
 
@@ -54,7 +61,11 @@ pub async fn memory_and_presses() {
         let press = discord.press_of(&card, &card.button("approve"), "lead");
         let on_discord = on_discord.time(discord.dispatch(&press)).await;
 
-        rounds.push([on_slack, on_teams, on_matrix, on_discord]);
+        let on_telegram = Asked::on(&relay, "telegram").await;
+        let card = telegram.state().messages.last().unwrap().clone();
+        let on_telegram = on_telegram.time(telegram.press(&card, "approve", "lead")).await;
+
+        rounds.push([on_slack, on_teams, on_matrix, on_discord, on_telegram]);
         if round == 0 {
             let figure = format!("idle with {} platforms, after one request on each", rounds[0].len());
             report(&figure, mebibytes(relay.process.pid(), "VmRSS").unwrap(), "MiB");
