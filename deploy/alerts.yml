@@ -72,6 +72,13 @@ groups:
         annotations:
           summary: "{{ $labels.method }} keeps failing with {{ $labels.error }}."
 
+      - alert: SignoffTelegramErrors
+        expr: sum by (job, method, error) (rate(signoff_telegram_errors_total{error!="rate_limited"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Telegram's {{ $labels.method }} keeps failing with {{ $labels.error }}. While getUpdates fails, presses are lost."
+
       - alert: SignoffMatrixErrors
         expr: sum by (job, method, error) (rate(signoff_matrix_errors_total{error!="M_LIMIT_EXCEEDED"}[5m])) > 0
         for: 10m
