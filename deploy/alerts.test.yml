@@ -16,6 +16,7 @@ tests:
       - {series: 'signoff_stream_oldest_age_seconds{job="signoff", stream="siem"}', values: 0+60x7 0x25}
       - {series: 'signoff_slack_errors_total{job="signoff", method="chat.update", error="http_5xx"}', values: 0 1 2x30}
       - {series: 'signoff_slack_errors_total{job="signoff", method="chat.update", error="ratelimited"}', values: 0+5x32}
+      - {series: 'signoff_discord_errors_total{job="signoff", method="edit_message", error="ratelimited"}', values: 0+5x32}
       - {series: 'signoff_telegram_errors_total{job="signoff", method="sendMessage", error="rate_limited"}', values: 0+5x32}
       - {series: 'signoff_matrix_errors_total{job="signoff", method="send", error="M_LIMIT_EXCEEDED"}', values: 0+5x32}
       - {series: 'signoff_refused_presses_total{job="signoff", reason="not_reviewer"}', values: 0 1 3x30}
@@ -43,6 +44,7 @@ tests:
       - {series: 'signoff_stream_oldest_age_seconds{job="signoff", instance="b", stream="siem"}', values: 0+60x20}
       - {series: 'signoff_stream_oldest_age_seconds{job="signoff", instance="a", stream="archive"}', values: 0x20}
       - {series: 'signoff_slack_errors_total{job="signoff", method="chat.postMessage", error="not_in_channel"}', values: 0+2x20}
+      - {series: 'signoff_discord_errors_total{job="signoff", method="get_gateway", error="http_401"}', values: 0+2x20}
       - {series: 'signoff_telegram_errors_total{job="signoff", method="getUpdates", error="other_poller"}', values: 0+4x20}
       - {series: 'signoff_matrix_errors_total{job="signoff", method="sync", error="M_UNKNOWN_TOKEN"}', values: 0+4x20}
       - {series: 'signoff_refused_presses_total{job="signoff", reason="self_approval"}', values: 0+1x20}
@@ -62,6 +64,7 @@ tests:
           - {labels: '{alertname="SignoffWebhooksDelayed"}', value: 1}
           - {labels: '{alertname="SignoffStreamStalled"}', value: 1}
           - {labels: '{alertname="SignoffSlackErrors"}', value: 1}
+          - {labels: '{alertname="SignoffDiscordErrors"}', value: 1}
           - {labels: '{alertname="SignoffTelegramErrors"}', value: 1}
           - {labels: '{alertname="SignoffMatrixErrors"}', value: 1}
           - {labels: '{alertname="SignoffStrangersPressing"}', value: 1}

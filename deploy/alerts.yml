@@ -79,6 +79,13 @@ groups:
         annotations:
           summary: "Telegram's {{ $labels.method }} keeps failing with {{ $labels.error }}. While getUpdates fails, presses are lost."
 
+      - alert: SignoffDiscordErrors
+        expr: sum by (job, method, error) (rate(signoff_discord_errors_total{error!="ratelimited"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Discord's {{ $labels.method }} keeps failing with {{ $labels.error }}. Run `signoff doctor`."
+
       - alert: SignoffMatrixErrors
         expr: sum by (job, method, error) (rate(signoff_matrix_errors_total{error!="M_LIMIT_EXCEEDED"}[5m])) > 0
         for: 10m
