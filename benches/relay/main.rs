@@ -6,6 +6,7 @@
 mod baseline;
 mod budgets;
 mod bursts;
+mod calls;
 mod compare;
 mod console;
 mod fairness;
@@ -22,8 +23,10 @@ mod throughput;
 
 use slack_sandbox as sandbox;
 
-const PARTS: [&str; 15] = [
+const PARTS: [&str; 17] = [
     "creates",
+    "calls",
+    "disk",
     "rules",
     "budgets",
     "matches",
@@ -53,6 +56,8 @@ async fn main() {
         }
         match part {
             "creates" => throughput::creates().await,
+            "calls" => calls::whole_calls().await,
+            "disk" => calls::disk().await,
             "rules" => throughput::rules().await,
             "budgets" => budgets::cost().await,
             "matches" => latency::matches().await,

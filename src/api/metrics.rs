@@ -132,6 +132,8 @@ fn of_process(registry: &mut Registry, app: &App) {
         ages.get_or_create(&[("worker", worker.to_string())]).set(age.as_secs() as i64);
     }
     registry.register("worker_stalled_seconds", "Time since the worker last finished a round", ages);
+    let writes = ConstGauge::new(app.relay.database.writes_in_progress() as i64);
+    registry.register("writes_in_progress", "Changes that wait for their turn, or for their commit", writes);
     let is_writable = i64::from(!app.relay.database.last_write_failed());
     registry.register("database_writable", "0 if the last write failed", ConstGauge::new(is_writable));
 }

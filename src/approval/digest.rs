@@ -1,5 +1,6 @@
 //! The digests that bind a record to the history, and what is left of a record after erasure.
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -20,6 +21,23 @@ pub fn sha256(parts: &[&str]) -> String {
     let mut digits = [0; 64];
     hex::encode_to_slice(hasher.finalize(), &mut digits).expect("a digest has 32 bytes");
     ["sha256:", str::from_utf8(&digits).expect("hex digits are text")].concat()
+}
+
+/// Writes a digest from [`sha256`] as 43 characters of base64. Returns `None` for any other text.
+pub fn shorten_digest(digest: &str) -> Option<String> {
+    let mut bytes = [0; 32];
+    let digits =
+        digest.strip_prefix("sha256:").filter(|it| !it.bytes().any(|byte| byte.is_ascii_uppercase()))?;
+    hex::decode_to_slice(digits, &mut bytes).ok()?;
+    Some(BASE64_URL_SAFE_NO_PAD.encode(bytes))
+}
+
+/// Undoes [`shorten_digest`].
+pub fn lengthen_digest(short: &str) -> Option<String> {
+    let bytes: [u8; 32] = BASE64_URL_SAFE_NO_PAD.decode(short).ok()?.try_into().ok()?;
+    let mut digits = [0; 64];
+    hex::encode_to_slice(bytes, &mut digits).ok()?;
+    Some(["sha256:", str::from_utf8(&digits).ok()?].concat())
 }
 
 /// An id that is always the same for one purpose and source.

@@ -45,7 +45,7 @@ pub use burst::MAX_REVIEWS;
 pub use candidate::{Candidate, Match, Standing};
 pub use command::{Change, Command, Report, ReviewAttempt};
 pub use dialect::Dialect;
-pub use digest::{ErasableText, derived_id, sha256};
+pub use digest::{ErasableText, derived_id, lengthen_digest, sha256, shorten_digest};
 pub use edit::{Edit, EditLink, Edits, MAX_EDITS};
 pub use grant::{EndCause, Grant, GrantEnd, GrantOffer, GrantTerms, GrantUse};
 pub use grant_view::{GrantOfferView, GrantUseView, GrantView};

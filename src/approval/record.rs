@@ -169,6 +169,9 @@ pub struct Decision {
     pub valid_until: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub receipt: Option<String>,
+    /// In the database, this stands in for `receipt`. A record that has been loaded never has it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signature: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub grant: Option<Box<GrantUse>>,
     /// The number of the request whose rejection this denial repeats.

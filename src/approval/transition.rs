@@ -125,6 +125,7 @@ impl Approval {
             at,
             valid_until,
             receipt: None,
+            signature: None,
             grant: None,
             repeat_of: None,
         });

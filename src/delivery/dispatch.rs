@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use tokio::task::{Id, JoinError, JoinSet};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -19,6 +20,10 @@ use crate::time::{Span, Timestamp};
 const POLL: Span = Span(500);
 /// After a claim the outbox is read again this soon, to learn when each lane may next send.
 const PAUSE_AFTER_CLAIMING: Duration = Duration::from_millis(5);
+/// While rows wait for their lanes, new rows are looked for at most this often, rather than after every commit.
+const PAUSE_WHILE_BACKLOGGED: Duration = Duration::from_millis(20);
+/// How many webhooks that commits have leased may wait for this worker.
+const HANDOVERS: usize = 8;
 
 struct Dispatcher {
     delivery: Arc<Delivery>,
@@ -26,6 +31,8 @@ struct Dispatcher {
     tasks: JoinSet<()>,
     lane_of: HashMap<Id, String>,
     in_flight: InFlight,
+    /// Whether the last round found rows that are ready, and could claim none.
+    is_backlogged: bool,
 }
 
 /// The lanes to claim rows from in one write, each with how many rows and its pace.
@@ -41,15 +48,27 @@ pub async fn run(delivery: Delivery, stop: CancellationToken) {
         stop: stop.clone(),
         tasks: JoinSet::new(),
         lane_of: HashMap::new(),
+        is_backlogged: false,
     };
+    let mut handovers = store.accept_handovers(HANDOVERS, LEASE);
     while !stop.is_cancelled() {
         let round = dispatcher.round().await.inspect(|_| store.heartbeats().beat(Worker::Outbox));
         let pause = round.unwrap_or_else(|error| {
             tracing::error!(%error, "the outbox cannot be worked on");
             PAUSE_AFTER_STORE_FAILURE
         });
+        let is_backlogged = dispatcher.is_backlogged;
+        let queued = async {
+            if is_backlogged {
+                sleep(PAUSE_WHILE_BACKLOGGED).await;
+            }
+            store.hints().queued.notified().await;
+        };
+        let mut claims = Vec::new();
         tokio::select! {
-            () = store.hints().queued.notified() => {}
+            biased;
+            1.. = handovers.recv_many(&mut claims, HANDOVERS) => {}
+            () = queued => {}
             Some(ended) = dispatcher.tasks.join_next_with_id() => dispatcher.release(ended),
             () = sleep(pause) => {}
             () = stop.cancelled() => {}
@@ -57,7 +76,10 @@ pub async fn run(delivery: Delivery, stop: CancellationToken) {
         while let Some(ended) = dispatcher.tasks.try_join_next_with_id() {
             dispatcher.release(ended);
         }
+        dispatcher.take_over(claims).await;
     }
+    handovers.close();
+    dispatcher.take_over(std::iter::from_fn(|| handovers.try_recv().ok()).collect()).await;
     while dispatcher.tasks.join_next().await.is_some() {}
 }
 
@@ -73,6 +95,7 @@ impl Dispatcher {
         let mut wake_at = next_due.into_iter().fold(now + POLL, Timestamp::min);
         let is_due = wake_at <= now;
 
+        let has_ready_rows = !lanes.is_empty();
         let mut open = Vec::new();
         for lane in lanes {
             match self.delivery.pace(&lane.name).opens_at(&lane) {
@@ -85,6 +108,7 @@ impl Dispatcher {
             (lane, count, pace)
         };
         let counts: Vec<_> = self.in_flight.allocate_claims(open).into_iter().map(paced).collect();
+        self.is_backlogged = has_ready_rows && counts.is_empty();
         if counts.is_empty() && !is_due {
             return Ok((wake_at - now).to_std());
         }
@@ -100,6 +124,23 @@ impl Dispatcher {
             .await?;
         claims.into_iter().for_each(|claim| self.start(claim));
         Ok(PAUSE_AFTER_CLAIMING)
+    }
+
+    /// Starts the rows that a commit has leased, and gives back those whose lanes have no room.
+    async fn take_over(&mut self, claims: Vec<Claim>) {
+        let mut surplus = Vec::new();
+        for claim in claims {
+            if self.in_flight.allocate_claims(vec![claim.entry.lane.clone()]).is_empty() {
+                surplus.push(claim);
+            } else {
+                self.start(claim);
+            }
+        }
+        let store = &self.delivery.store;
+        let give_back = |claim| store.write(claim, |batch, claim| Box::pin(batch.give_back(claim)));
+        if let Err(error) = try_join_all(surplus.into_iter().map(give_back)).await {
+            tracing::warn!(%error, "a webhook waits until its lease ends");
+        }
     }
 
     fn start(&mut self, claim: Claim) {

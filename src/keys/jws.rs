@@ -4,7 +4,6 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ed25519_dalek::{Signature, Signer, VerifyingKey};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::Keyring;
 use crate::text::shorten;
@@ -43,7 +42,7 @@ pub enum JwsError {
     OtherKind,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Header {
     alg: String,
     kid: String,
@@ -76,6 +75,21 @@ impl Jwks {
     }
 }
 
+/// The header and the claims, which a JWS holds before its signature.
+pub fn signing_input(key_id: &str, kind: &str, claims: &impl Serialize) -> String {
+    let header = Header { alg: "EdDSA".to_owned(), kid: key_id.to_owned(), typ: kind.to_owned() };
+    let parts = [serde_json::to_vec(&header), serde_json::to_vec(claims)];
+    parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.expect("our own types serialise"))).join(".")
+}
+
+/// Returns the id of a JWS's key, its claims and its signature, without checking any of them.
+pub fn take_apart<T: DeserializeOwned>(jws: &str) -> Option<(String, T, &str)> {
+    let (header, rest) = jws.split_once('.')?;
+    let (claims, signature) = rest.split_once('.')?;
+    let header: Header = serde_json::from_slice(&decode(header).ok()?).ok()?;
+    Some((header.kid, serde_json::from_slice(&decode(claims).ok()?).ok()?, signature))
+}
+
 fn decode(part: &str) -> Result<Vec<u8>, JwsError> {
     BASE64_URL_SAFE_NO_PAD.decode(part).map_err(|_| JwsError::Malformed)
 }
@@ -84,9 +98,7 @@ impl Keyring {
     /// `kind` is the header's `typ`, which keeps one sort of statement from passing as another.
     pub fn sign(&self, kind: &str, claims: &impl Serialize) -> String {
         let key = self.newest();
-        let header = json!({"alg": "EdDSA", "kid": key.id, "typ": kind}).to_string();
-        let claims = serde_json::to_vec(claims).expect("our own types serialise");
-        let signed = [header.as_bytes(), &claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join(".");
+        let signed = signing_input(&key.id, kind, claims);
         let signature = key.signing.sign(signed.as_bytes());
         format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature.to_bytes()))
     }

@@ -11,7 +11,7 @@ use super::{RelayError, Result};
 use crate::approval::{Approval, Change, Command, Dialect, Refusal, ReviewAttempt, Verdict, Via};
 use crate::history::Event;
 use crate::principal::Principal;
-use crate::store::{self, Batch, Locator, Store, WriteOptions};
+use crate::store::{self, Batch, Locator, Origin, Store, WriteOptions};
 
 /// A command, with the request that it is for and the checks on whoever sent it.
 pub(super) struct Call {
@@ -39,7 +39,9 @@ impl Call {
 
     /// A call that has not reached the writer by `start_by` is dropped, with `StoreError::Late`.
     pub async fn run(self, store: &Store, start_by: Option<Instant>) -> Result<Approval> {
-        let options = WriteOptions { start_by, ..WriteOptions::default() };
+        let origin = self.caller_tokens.as_ref().map_or(Origin::Relay, CallerTokens::origin);
+        let options =
+            WriteOptions { requests: vec![self.locator], start_by, origin, ..WriteOptions::default() };
         store.write_with(options, self, |batch, call| Box::pin(call.run_in(batch))).await?
     }
 

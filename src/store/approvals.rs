@@ -9,22 +9,14 @@ use sqlx::{Any, Executor, Row as _};
 use uuid::Uuid;
 
 use super::rows::{self, SqlValue};
-use super::{Batch, Result, Store, StoreError, sealed};
+use super::{Batch, Result, Store, StoreError, packed, sealed};
 use crate::approval::{Approval, Status, keyword};
 use crate::keys::{KeyError, Keyring, Purpose};
-use crate::time::Timestamp;
 
 /// A page ends early past this, so that large requests cannot fill the memory.
 pub(super) const PAGE_BYTES: usize = 4 << 20;
 /// A commit that rewrites many requests stops past this, because other writes wait meanwhile.
 const COMMIT_BYTES: i64 = 2 << 20;
-
-pub(super) const INSERT: (&str, &str) = (
-    "INSERT INTO approvals (number, id, agent_id, status, task_id, created_at, timer_at, unclaimed, seal, record)",
-    "",
-);
-
-pub(super) type Row = [SqlValue; 10];
 
 /// The columns that repeat parts of the record.
 pub(super) const INDEXED: [&str; 8] =
@@ -43,18 +35,12 @@ pub(super) fn indexed(approval: &Approval) -> [SqlValue; INDEXED.len()] {
     ]
 }
 
-fn row(approval: &Approval, keys: &Keyring) -> Row {
-    let (record, seal) = sealed::seal(keys, Purpose::Approval, approval);
-    let [number, id, agent, status, task_id, created_at, timer_at, unclaimed] = indexed(approval);
-    [number, id, agent, status, task_id, created_at, timer_at, unclaimed, seal.into(), record.into()]
-}
-
 fn is_unclaimed(approval: &Approval) -> bool {
     !approval.is_pending() && approval.claimed.is_none()
 }
 
 /// Programs name a request by its id, and people by the number on its card.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Locator {
     Id(Uuid),
     Number(i64),
@@ -137,7 +123,12 @@ impl Filter {
 pub(super) fn open(keys: &Keyring, row: &AnyRow, locator: Locator) -> Result<Approval> {
     // SQLite lets a column hold any type, and one that is not text fails as a wrong seal does.
     let stored = (row.try_get(0).unwrap_or_default(), row.try_get(1).unwrap_or_default());
-    let approval: Approval = sealed::open(keys, Purpose::Approval, stored, || locator.to_string())?;
+    open_text(keys, stored, locator)
+}
+
+pub(super) fn open_text(keys: &Keyring, stored: (&str, &str), locator: Locator) -> Result<Approval> {
+    let mut approval: Approval = sealed::open(keys, Purpose::Approval, stored, || locator.to_string())?;
+    packed::unpack(&mut approval).ok_or_else(|| StoreError::Newer(locator.to_string()))?;
     if [Locator::Id(approval.id), Locator::Number(approval.number)].contains(&locator) {
         Ok(approval)
     } else {
@@ -145,7 +136,10 @@ pub(super) fn open(keys: &Keyring, row: &AnyRow, locator: Locator) -> Result<App
     }
 }
 
-async fn select(connection: impl Executor<'_, Database = Any>, locator: Locator) -> Result<Option<AnyRow>> {
+pub(super) async fn select(
+    connection: impl Executor<'_, Database = Any>,
+    locator: Locator,
+) -> Result<Option<AnyRow>> {
     let query = match locator {
         Locator::Id(id) => {
             sqlx::query("SELECT record, seal FROM approvals WHERE id = $1").bind(id.to_string())
@@ -244,21 +238,16 @@ impl Store {
         }
         Ok(Page { approvals, next: None })
     }
-
-    /// The requests with a deadline, reminder or escalation that has come, the oldest first.
-    pub async fn timers_due(&self, now: Timestamp, limit: usize) -> Result<Chunk> {
-        let query = sqlx::query_as(
-            "SELECT number, CAST(octet_length(record) AS BIGINT) FROM approvals WHERE timer_at <= $1 \
-             ORDER BY timer_at LIMIT $2",
-        );
-        Ok(Chunk::of(&query.bind(now.0).bind(limit as i64 + 1).fetch_all(&self.readers).await?, limit))
-    }
 }
 
 impl Batch {
-    pub async fn approval(&mut self, locator: Locator) -> Result<Option<Approval>> {
-        let row = select(self.sql().await?, locator).await?;
-        row.map(|row| open(self.keys(), &row, locator)).transpose()
+    /// The first requests above `after`.
+    pub async fn requests_after(&mut self, after: i64, limit: usize) -> Result<Chunk> {
+        let query = sqlx::query_as(
+            "SELECT number, CAST(octet_length(record) AS BIGINT) FROM approvals WHERE number > $1 \
+             ORDER BY number LIMIT $2",
+        );
+        Ok(Chunk::of(&query.bind(after).bind(limit as i64 + 1).fetch_all(self.sql().await?).await?, limit))
     }
 
     /// An agent's first pending requests above `after`.
@@ -278,28 +267,5 @@ impl Batch {
              ORDER BY number DESC LIMIT 20",
         );
         Ok(query.bind(task_id).bind(agent.to_string()).fetch_all(self.sql().await?).await?)
-    }
-
-    pub fn insert_approval(&mut self, approval: &Approval) {
-        self.head.number = approval.number;
-        self.buffered.approvals.push(row(approval, &self.shared.keys));
-    }
-
-    pub async fn update_approval(&mut self, approval: &Approval) -> Result<()> {
-        let [number, _, _, status, task_id, _, timer_at, unclaimed, seal, record] =
-            row(approval, self.keys());
-        let sql = "UPDATE approvals SET status = $1, task_id = $2, timer_at = $3, unclaimed = $4, seal = $5, \
-                   record = $6 WHERE number = $7";
-        let query =
-            rows::bind_all(sql.to_owned(), [status, task_id, timer_at, unclaimed, seal, record, number]);
-        query.execute(self.sql().await?).await?;
-        Ok(())
-    }
-
-    /// Sets the timer column directly, for a record that cannot be read or that disagrees with the column.
-    pub async fn set_timer(&mut self, number: i64, at: Option<Timestamp>) -> Result<()> {
-        let query = sqlx::query("UPDATE approvals SET timer_at = $1 WHERE number = $2");
-        query.bind(at.map(|at| at.0)).bind(number).execute(self.sql().await?).await?;
-        Ok(())
     }
 }

@@ -1,19 +1,23 @@
-//! One transaction under the history's lock. New rows are buffered, to be inserted many at a time.
+//! One transaction under the history's lock. Rows are buffered, to be written many at a time.
 
 use std::collections::HashMap;
 use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use sqlx::{AnyConnection, Executor};
 use uuid::Uuid;
 
 use super::dialect::SqlDialect;
 use super::grants::CachedGrants;
+use super::handover::HeldClaim;
 use super::principals::CachedPrincipal;
+use super::records::Records;
 use super::spending::Ledger;
 use super::tallies::NewMarks;
-use super::{Result, Shared, StoreError, approvals, events, outbox, rows};
+use super::timeouts::{self, within};
+use super::{Result, Shared, StoreError, events, outbox, rows};
 use crate::history::{DatabaseState, EventKind, Head, SealedEvent};
 use crate::keys::Keyring;
 use crate::time::{Span, Timestamp};
@@ -22,7 +26,8 @@ const TOLERATED_LAG: Span = Span::seconds(10);
 
 pub struct Batch {
     pub(super) shared: Arc<Shared>,
-    /// Use this only for statements that no buffered row can affect. All others use [`Self::sql`].
+    /// Use this only for statements that no buffered row can affect. All others use [`Self::sql`] or
+    /// [`Self::outbox_sql`].
     pub(super) connection: AnyConnection,
     /// The batch's time. It is the same for every command in the batch, and is never before an earlier
     /// batch's.
@@ -32,6 +37,8 @@ pub struct Batch {
     /// The head is stored with the batch's events, if it has any.
     pub head: Head,
     pub(super) buffered: BufferedRows,
+    pub(super) records: Records,
+    pub(super) claims: Vec<HeldClaim>,
     pub(super) cached_principals: HashMap<Uuid, CachedPrincipal>,
     pub(super) lookups: HashMap<String, Option<i64>>,
     /// How often a person has been refused on a request, by its number and their id.
@@ -45,7 +52,6 @@ pub struct Batch {
 
 #[derive(Default)]
 pub(super) struct BufferedRows {
-    pub approvals: Vec<approvals::Row>,
     pub outbox: Vec<outbox::Row>,
     pub lookups: HashMap<String, i64>,
     pub events: Vec<SealedEvent>,
@@ -53,10 +59,15 @@ pub(super) struct BufferedRows {
 }
 
 impl Batch {
-    /// Takes the history's lock, on a connection that has begun a transaction.
-    pub(super) async fn lock(shared: Arc<Shared>, mut connection: AnyConnection) -> Result<Self> {
+    /// Begins a transaction, and takes the history's lock. The server has `limit` to show that it answers.
+    pub(super) async fn begin(
+        shared: Arc<Shared>,
+        mut connection: AnyConnection,
+        limit: Duration,
+    ) -> Result<Self> {
         let dialect = shared.database.dialect;
-        let (head, clock) = events::lock_head(&mut connection, dialect, &shared.keys).await?;
+        let (head, clock) =
+            events::begin_and_lock_head(&mut connection, dialect, &shared.keys, limit).await?;
         if head.database_state == DatabaseState::Moved {
             return Err(StoreError::Moved);
         }
@@ -69,6 +80,8 @@ impl Batch {
             clock,
             head,
             buffered: BufferedRows::default(),
+            records: Records::default(),
+            claims: Vec::new(),
             cached_principals: HashMap::new(),
             lookups: HashMap::new(),
             refusals: HashMap::new(),
@@ -95,11 +108,16 @@ impl Batch {
         self.shared.database.dialect
     }
 
-    /// Inserts the buffered approvals and outbox rows, and returns the connection.
+    /// Writes the buffered requests and outbox rows, and returns the connection.
     pub(super) async fn sql(&mut self) -> Result<&mut AnyConnection> {
         self.flush_grants().await?;
+        self.flush_requests().await?;
+        self.outbox_sql().await
+    }
+
+    /// Works like [`Self::sql`] for a statement that does not touch `approvals`, whose rows stay buffered.
+    pub(super) async fn outbox_sql(&mut self) -> Result<&mut AnyConnection> {
         let (dialect, connection) = (self.dialect(), &mut self.connection);
-        rows::insert(connection, dialect, approvals::INSERT, take(&mut self.buffered.approvals)).await?;
         rows::insert(connection, dialect, outbox::INSERT, take(&mut self.buffered.outbox)).await?;
         Ok(connection)
     }
@@ -127,10 +145,18 @@ impl Batch {
         events::update_head(&mut self.connection, &self.shared.keys, &self.head).await
     }
 
+    pub(super) async fn roll_back(mut self) -> Result<AnyConnection> {
+        within(timeouts::PING, self.connection.execute("ROLLBACK")).await?;
+        Ok(self.connection)
+    }
+
     pub(super) async fn commit(mut self) -> Result<AnyConnection> {
         self.connection.execute("COMMIT").await?;
         if self.has_written {
             self.shared.last_write_failed.store(false, Ordering::Relaxed);
+        }
+        for (permit, claim) in self.claims {
+            permit.send(claim);
         }
         if self.has_ended {
             self.shared.hints.ended.notify_one();

@@ -273,7 +273,7 @@ impl Batch {
         );
         let times = [BETWEEN_REPLIES.0, self.now.0, made_at.0].map(Into::into);
         let update = rows::bind_all(sql, address.params().into_iter().chain(times));
-        self.has_queued |= update.execute(self.sql().await?).await?.rows_affected() > 0;
+        self.has_queued |= update.execute(self.outbox_sql().await?).await?.rows_affected() > 0;
         Ok(())
     }
 }

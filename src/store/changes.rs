@@ -30,7 +30,7 @@ impl Batch {
             "DELETE FROM outbox WHERE approval_number = $1 AND kind <> 'webhook' \
              AND reference IS NULL AND lease IS NULL",
         );
-        delete.bind(number).execute(self.sql().await?).await?;
+        delete.bind(number).execute(self.outbox_sql().await?).await?;
         Ok(())
     }
 }

@@ -59,6 +59,17 @@ impl Database {
         Ok(connection)
     }
 
+    /// A batch finds every row through an index. PostgreSQL would rather scan a table that is still small, and
+    /// would keep that plan while the table grows.
+    pub async fn connect_for_batches(&self) -> sqlx::Result<AnyConnection> {
+        let mut connection = self.connect_writer().await?;
+        if self.dialect == SqlDialect::Postgres {
+            // A scan that cannot be avoided then looks so costly that the server would compile it.
+            within(timeouts::READ, connection.execute("SET enable_seqscan = off; SET jit = off")).await?;
+        }
+        Ok(connection)
+    }
+
     async fn connect_postgres(&self, settings: &'static str) -> sqlx::Result<AnyConnection> {
         let connect = async {
             let mut connection = self.options.connect().await?;
@@ -95,11 +106,12 @@ impl SqlDialect {
     fn writer_settings(self) -> &'static str {
         match self {
             // `secure_delete` keeps erased content out of free pages. Without `temp_store`, each insert of
-            // many rows would copy the pages that it changes to a file.
+            // many rows would copy the pages that it changes to a file. `WalCopier` normally empties the log long
+            // before `wal_autocheckpoint` would.
             Self::Sqlite => {
                 "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
                  PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -8000; \
-                 PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432; \
+                 PRAGMA wal_autocheckpoint = 12000; PRAGMA journal_size_limit = 33554432; \
                  PRAGMA temp_store = MEMORY"
             }
             // The timeouts take the history's lock from a replica that froze while holding it, or whose

@@ -54,7 +54,8 @@ impl Batch {
         } else {
             "DELETE FROM waiting_calls WHERE digest = $1 AND approval_number = $2"
         });
-        if change.bind(&call.digest).bind(call.number).execute(self.sql().await?).await?.rows_affected() == 0
+        if change.bind(&call.digest).bind(call.number).execute(&mut self.connection).await?.rows_affected()
+            == 0
         {
             return Ok(());
         }

@@ -1,10 +1,13 @@
 //! The history's events, and its head.
 
-use sqlx::{Any, AnyConnection, Executor, Row};
+use std::time::Duration;
+
+use sqlx::{Any, AnyConnection, AssertSqlSafe, Executor, Row};
 use uuid::Uuid;
 
 use super::dialect::SqlDialect;
 use super::rows::SqlValue;
+use super::timeouts::within;
 use super::{Batch, Result, Store, sealed};
 use crate::approval::keyword;
 use crate::history::{Event, EventKind, Head, SealedEvent};
@@ -29,8 +32,32 @@ pub(super) async fn lock_head(
     dialect: SqlDialect,
     keys: &Keyring,
 ) -> Result<(Head, Timestamp)> {
-    let (record, seal, clock): (String, String, i64) =
-        sqlx::query_as(dialect.lock_head()).fetch_one(connection).await?;
+    read_locked(connection, dialect.lock_head().to_owned(), keys).await
+}
+
+/// Begins a transaction, and then works like [`lock_head`]. The server has `limit` to show that it answers.
+pub(super) async fn begin_and_lock_head(
+    connection: &mut AnyConnection,
+    dialect: SqlDialect,
+    keys: &Keyring,
+    limit: Duration,
+) -> Result<(Head, Timestamp)> {
+    if dialect == SqlDialect::Sqlite {
+        return read_locked(connection, format!("{}; {}", dialect.begin(), dialect.lock_head()), keys).await;
+    }
+    // This goes apart, because the wait for the lock can rightly take longer than `limit`.
+    within(limit, connection.execute(dialect.begin())).await?;
+    lock_head(connection, dialect, keys).await
+}
+
+async fn read_locked(
+    connection: &mut AnyConnection,
+    sql: String,
+    keys: &Keyring,
+) -> Result<(Head, Timestamp)> {
+    let mut rows: Vec<(String, String, i64)> =
+        sqlx::query_as(AssertSqlSafe(sql)).fetch_all(connection).await?;
+    let (record, seal, clock) = rows.pop().ok_or(sqlx::Error::RowNotFound)?;
     Ok((open_head(keys, &record, &seal)?, Timestamp(clock)))
 }
 

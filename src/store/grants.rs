@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use sqlx::Row;
 
 use super::approvals::Chunk;
-use super::{Batch, Locator, Result, Snapshot, Store, StoreError, approvals};
+use super::{Batch, Locator, Result, Snapshot, Store, StoreError};
 use crate::approval::Approval;
 use crate::keys::KeyError;
 
@@ -18,7 +18,7 @@ pub type StoreUses = for<'a> fn(&'a mut Batch, &'a mut Approval) -> BoxFuture<'a
 /// A request with a grant, within one batch. However often the grant is used, the record is stored once.
 pub struct CachedGrant {
     pub origin: Approval,
-    /// Whoever uses the grant sets this. It runs before anything else reads the table of requests.
+    /// Whoever uses the grant sets this. It runs before anything else reads this request.
     pub store_uses: Option<StoreUses>,
 }
 
@@ -46,20 +46,26 @@ impl Batch {
     /// The grants that have this scope, oldest first.
     pub async fn grants_in(&mut self, scope: &str) -> Result<&mut [CachedGrant]> {
         if !self.grants.contains_key(scope) {
-            let query = sqlx::query(
-                "SELECT record, seal, number FROM grant_scopes JOIN approvals ON number = approval_number \
-                 WHERE is_grant = 1 AND scope = $1 ORDER BY approval_number",
+            let query = sqlx::query_scalar(
+                "SELECT approval_number FROM grant_scopes WHERE is_grant = 1 AND scope = $1 ORDER BY approval_number",
             );
             let mut cached = Vec::new();
-            for row in query.bind(scope).fetch_all(&mut self.connection).await? {
-                match approvals::open(self.keys(), &row, Locator::Number(row.try_get(2)?)) {
-                    Ok(origin) => cached.push(CachedGrant { origin, store_uses: None }),
-                    Err(error) => tracing::error!(%error, "a grant cannot be read, and covers nothing"),
+            for number in query.bind(scope).fetch_all(&mut self.connection).await? {
+                match self.read_request(Locator::Number(number)).await {
+                    Err(error) if error.is_unreadable_record() => {
+                        tracing::error!(%error, "a grant cannot be read, and covers nothing");
+                    }
+                    found => cached.extend(found?.map(|origin| CachedGrant { origin, store_uses: None })),
                 }
             }
             self.grants.insert(scope.to_owned(), cached);
         }
         Ok(self.grants.get_mut(scope).map(Vec::as_mut_slice).unwrap_or_default())
+    }
+
+    pub(super) fn holds_grant_of(&self, locator: Locator) -> bool {
+        let names = |origin: &Approval| [Locator::Id(origin.id), Locator::Number(origin.number)];
+        self.grants.values().flatten().any(|cached| names(&cached.origin).contains(&locator))
     }
 
     /// Stores the uses, and forgets every grant, since whatever comes next may change one.

@@ -1,7 +1,7 @@
 //! What a platform's stream of updates needs: a lease on reading it, the position in it, the updates that have been
 //! dealt with, and the cards that they refer to.
 
-use super::outbox::SELECT;
+use super::outbox::COLUMNS;
 use super::{Batch, OutboxAddress, OutboxEntry, Result, Store, rows, unreadable};
 use crate::time::{Span, Timestamp};
 
@@ -37,7 +37,9 @@ impl Store {
 
     /// The row of the card that has this reference on this platform. A row whose seal is bad is no card.
     pub async fn card_at(&self, platform: &str, reference: &str) -> Result<Option<OutboxEntry>> {
-        let sql = format!("{SELECT} WHERE kind = 'card' AND reference IS NOT NULL AND reference = $1");
+        let sql = format!(
+            "SELECT {COLUMNS} FROM outbox WHERE kind = 'card' AND reference IS NOT NULL AND reference = $1"
+        );
         let found = rows::bind_all(sql, [reference.to_owned().into()]).fetch_all(&self.readers).await?;
         let is_ours = |card: &OutboxEntry| {
             card.address.place().platform == platform && card.check_card(self.keys()).is_ok()
@@ -48,7 +50,7 @@ impl Store {
     /// The cards that are being posted on this platform, and so may be in chat with no reference stored.
     pub async fn cards_in_flight(&self, platform: &str) -> Result<Vec<OutboxAddress>> {
         let sql = format!(
-            "{SELECT} WHERE due_at IS NOT NULL AND lease IS NOT NULL AND kind = 'card' AND reference IS NULL"
+            "SELECT {COLUMNS} FROM outbox WHERE due_at IS NOT NULL AND lease IS NOT NULL AND kind = 'card' AND reference IS NULL"
         );
         let cards = unreadable::skip(&rows::bind_all(sql, []).fetch_all(&self.readers).await?);
         let addresses = cards.into_iter().map(|card| card.address);

@@ -8,7 +8,7 @@ use tokio::time::sleep;
 use uuid::Uuid;
 
 use super::dialect::SqlDialect;
-use super::outbox::{AT_ADDRESS, SELECT, seal_card};
+use super::outbox::{AT_ADDRESS, COLUMNS, seal_card};
 use super::timeouts::{self, Watchdog, within};
 use super::{
     Batch, Locator, MessageKind, OutboxAddress, Rank, Result, Store, StoreError, approvals, rows, unreadable,
@@ -164,8 +164,9 @@ impl Batch {
 
     /// Puts the newest key's seal on these requests' cards, where an older key's is good.
     pub async fn reseal_cards(&mut self, numbers: &RangeInclusive<i64>) -> Result<()> {
-        let sql =
-            format!("{SELECT} WHERE approval_number >= $1 AND approval_number <= $2 AND seal NOT LIKE $3");
+        let sql = format!(
+            "SELECT {COLUMNS} FROM outbox WHERE approval_number >= $1 AND approval_number <= $2 AND seal NOT LIKE $3"
+        );
         // Shared cards have negative numbers, and go with the first request.
         let start = if numbers.contains(&1) { i64::MIN } else { *numbers.start() };
         let params = [start.into(), (*numbers.end()).into(), self.newest_seals().into()];

@@ -10,23 +10,27 @@ mod batch;
 mod browse;
 mod bursts;
 mod changes;
+mod command;
 mod copy;
 mod dialect;
 mod duplicates;
 mod events;
 mod feed;
 mod grants;
+mod handover;
 mod heartbeats;
 mod listeners;
 mod lookups;
 mod maintenance;
 mod open;
 mod outbox;
+mod packed;
 mod parallel;
 mod principals;
 mod queue;
 mod ranges;
 mod readers;
+mod records;
 mod refusals;
 mod repeats;
 mod rows;
@@ -37,13 +41,17 @@ mod spending;
 mod streams;
 mod tallies;
 mod timeouts;
+mod timers;
+mod turns;
 mod unreadable;
 mod urgency;
+mod wal;
 mod writer;
 
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, mpsc};
 
 pub use self::approvals::{Filter, Locator, Page};
@@ -51,6 +59,7 @@ pub use self::backlog::{Backlog, OutboxBacklogs};
 pub use self::batch::Batch;
 pub use self::browse::{FoundEvent, FoundRequest, RequestRange};
 pub use self::bursts::{Burst, BurstId};
+pub use self::command::WriteOptions;
 use self::dialect::Database;
 pub use self::duplicates::ShownCall;
 pub use self::grants::scope_row;
@@ -64,7 +73,7 @@ pub use self::scans::ExaminedEvent;
 pub use self::snapshot::Snapshot;
 pub use self::spending::Spending;
 pub use self::streams::{Cursor, StreamFailure, StreamState};
-pub use self::writer::WriteOptions;
+pub use self::turns::Origin;
 use crate::history::DatabaseState;
 use crate::keys::{KeyError, Keyring};
 use crate::time::{Span, Timestamp};
@@ -73,7 +82,7 @@ use crate::time::{Span, Timestamp};
 pub struct Store {
     shared: Arc<Shared>,
     readers: readers::Readers,
-    commands: mpsc::Sender<writer::WriterMessage>,
+    commands: mpsc::UnboundedSender<command::WriterMessage>,
 }
 
 /// What the readers and the writer both use.
@@ -83,7 +92,11 @@ struct Shared {
     /// How far the database's clock is ahead of this machine's, in milliseconds.
     clock_offset: AtomicI64,
     last_write_failed: AtomicBool,
+    /// Each command holds a clone until it is finished, so this counts them.
+    writes_in_progress: Arc<()>,
     hints: Hints,
+    /// This is absent in a process that delivers nothing.
+    handover: Mutex<Option<handover::Handover>>,
     heartbeats: Heartbeats,
     snapshots: Arc<Semaphore>,
     /// Who runs this process, if it is a command rather than the relay.

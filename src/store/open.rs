@@ -59,12 +59,15 @@ impl Store {
             keys,
             clock_offset: 0.into(),
             last_write_failed: false.into(),
+            writes_in_progress: Arc::default(),
             hints: Hints::default(),
+            handover: None.into(),
             heartbeats: Heartbeats::default(),
             snapshots: Arc::new(Semaphore::new(snapshot::MAX_SNAPSHOTS)),
             operator: Default::default(),
         });
-        let store = Self { commands: writer::start(shared.clone(), connection), shared, readers };
+        let commands = writer::start(shared.clone(), connection).await.context("cannot start the writer")?;
+        let store = Self { commands, shared, readers };
         // An empty write reads the database's clock.
         match store.write((), |_, ()| Box::pin(async { Ok(()) })).await {
             // A database that has moved can still be read.

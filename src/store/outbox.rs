@@ -96,8 +96,9 @@ pub(super) const INSERT: (&str, &str) = (
 
 pub(super) type Row = [SqlValue; 10];
 
-pub(super) const SELECT: &str = "SELECT approval_number, kind, place, copy, lane, agent_id, queued_at, ready, \
-    due_at, attempts, error, reference, url, wanted, seal, rank FROM outbox";
+/// The columns that [`OutboxEntry::read`] takes.
+pub(super) const COLUMNS: &str = "approval_number, kind, place, copy, lane, agent_id, queued_at, ready, \
+    due_at, attempts, error, reference, url, wanted, seal, rank";
 
 /// Takes [`OutboxAddress::params`] as its first four values.
 pub(super) const AT_ADDRESS: &str = "approval_number = $1 AND kind = $2 AND place = $3 AND copy = $4";
@@ -167,7 +168,8 @@ impl Store {
         if numbers.is_empty() {
             return Ok(Vec::new());
         }
-        let select = (&*format!("{SELECT} WHERE approval_number"), "ORDER BY queued_at, place");
+        let select =
+            (&*format!("SELECT {COLUMNS} FROM outbox WHERE approval_number"), "ORDER BY queued_at, place");
         let query = rows::bind_in_list(
             self.shared.database.dialect,
             select,
@@ -179,7 +181,7 @@ impl Store {
     /// Webhooks whose last attempt failed, newest first.
     pub async fn failing_webhooks(&self, limit: i64) -> Result<Vec<OutboxEntry>> {
         let sql = format!(
-            "{SELECT} WHERE kind = 'webhook' AND error IS NOT NULL ORDER BY approval_number DESC LIMIT $1"
+            "SELECT {COLUMNS} FROM outbox WHERE kind = 'webhook' AND error IS NOT NULL ORDER BY approval_number DESC LIMIT $1"
         );
         Ok(unreadable::skip(&rows::bind_all(sql, [limit.into()]).fetch_all(&self.readers).await?))
     }
@@ -187,8 +189,11 @@ impl Store {
 
 impl Batch {
     pub async fn outbox_of(&mut self, number: i64) -> Result<Vec<OutboxEntry>> {
-        let query = rows::bind_all(format!("{SELECT} WHERE approval_number = $1"), [number.into()]);
-        Ok(unreadable::skip(&query.fetch_all(self.sql().await?).await?))
+        let query = rows::bind_all(
+            format!("SELECT {COLUMNS} FROM outbox WHERE approval_number = $1"),
+            [number.into()],
+        );
+        Ok(unreadable::skip(&query.fetch_all(self.outbox_sql().await?).await?))
     }
 
     /// Queues a message, unless a row with this address exists. One lane never holds up another.
@@ -218,14 +223,14 @@ impl Batch {
              WHERE approval_number = $4 AND kind = 'card' AND (reference IS NOT NULL OR lease IS NOT NULL)",
         );
         let update = update.bind(version).bind(rank as i64).bind(self.now.0).bind(number);
-        self.has_queued |= update.execute(self.sql().await?).await?.rows_affected() > 0;
+        self.has_queued |= update.execute(self.outbox_sql().await?).await?.rows_affected() > 0;
         Ok(())
     }
 
     pub async fn set_rank(&mut self, address: &OutboxAddress, rank: Rank) -> Result<()> {
         let sql = format!("UPDATE outbox SET rank = $5 WHERE {AT_ADDRESS}");
         let params = address.params().into_iter().chain([(rank as i64).into()]);
-        rows::bind_all(sql, params).execute(self.sql().await?).await?;
+        rows::bind_all(sql, params).execute(self.outbox_sql().await?).await?;
         Ok(())
     }
 
@@ -235,7 +240,7 @@ impl Batch {
             "UPDATE outbox SET ready = 0, due_at = NULL \
              WHERE approval_number = $1 AND kind <> 'webhook' AND reference IS NULL AND lease IS NULL",
         );
-        update.bind(number).execute(self.sql().await?).await?;
+        update.bind(number).execute(self.outbox_sql().await?).await?;
         Ok(())
     }
 
@@ -245,7 +250,7 @@ impl Batch {
             "UPDATE outbox SET ready = 0, due_at = NULL, lease = NULL, error = NULL, reference = NULL, \
                  lane = place WHERE {AT_ADDRESS}"
         );
-        rows::bind_all(sql, card.params()).execute(self.sql().await?).await?;
+        rows::bind_all(sql, card.params()).execute(self.outbox_sql().await?).await?;
         Ok(())
     }
 
@@ -256,7 +261,7 @@ impl Batch {
         );
         let update = rows::bind_all(sql, address.params().into_iter().chain([self.now.0.into()]));
         self.has_queued = true;
-        Ok(update.execute(self.sql().await?).await?.rows_affected() > 0)
+        Ok(update.execute(self.outbox_sql().await?).await?.rows_affected() > 0)
     }
 
     /// Works like [`Self::resend`], for every webhook whose last attempt failed. Returns how many.
@@ -266,6 +271,6 @@ impl Batch {
              WHERE kind = 'webhook' AND error IS NOT NULL AND lease IS NULL",
         );
         self.has_queued = true;
-        Ok(update.bind(self.now.0).execute(self.sql().await?).await?.rows_affected())
+        Ok(update.bind(self.now.0).execute(self.outbox_sql().await?).await?.rows_affected())
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use sqlx::Row;
 use uuid::Uuid;
 
-use super::outbox::{AT_ADDRESS, SELECT, seal_card};
+use super::outbox::{AT_ADDRESS, COLUMNS, seal_card};
 use super::rows::{self, SqlValue};
 use super::{Batch, MessageKind, OutboxAddress, OutboxEntry, Rank, Result, Store};
 use crate::approval::keyword;
@@ -59,7 +59,7 @@ pub struct Lane {
 #[derive(Clone, Debug)]
 pub struct Claim {
     pub entry: OutboxEntry,
-    lease: String,
+    pub(super) lease: String,
 }
 
 #[derive(Clone, Debug)]
@@ -87,12 +87,19 @@ pub enum AttemptResult {
 impl Store {
     /// The lanes with something ready, and when the next retry or lease falls due.
     pub async fn ready_lanes(&self) -> Result<(Vec<Lane>, Option<Timestamp>)> {
-        // Steps from lane to lane through the index, so that a long queue costs no more than a short one.
+        // Steps from lane to lane through the index, so that a long queue costs no more than a short one. A
+        // webhook's lane names its agent in its first 45 characters. After 64 lanes of one agent, which is all
+        // that it may use at once, the query steps to the next agent.
         let query = sqlx::query(
-            "WITH RECURSIVE busy (lane) AS ( \
-                 SELECT MIN(lane) FROM outbox WHERE ready = 1 \
+            "WITH RECURSIVE busy (lane, previous, run) AS ( \
+                 SELECT MIN(lane), MIN(lane), 0 FROM outbox WHERE ready = 1 \
                  UNION ALL \
-                 SELECT (SELECT MIN(lane) FROM outbox WHERE ready = 1 AND lane > busy.lane) \
+                 SELECT (SELECT MIN(lane) FROM outbox WHERE ready = 1 AND lane > CASE \
+                         WHEN busy.run >= 63 AND substr(busy.lane, 1, 8) = 'webhook ' \
+                             AND substr(busy.lane, 1, 45) = substr(busy.previous, 1, 45) \
+                         THEN substr(busy.lane, 1, 45) || '~' ELSE busy.lane END), \
+                     busy.lane, \
+                     CASE WHEN substr(busy.lane, 1, 45) = substr(busy.previous, 1, 45) THEN busy.run + 1 ELSE 1 END \
                  FROM busy WHERE busy.lane IS NOT NULL) \
              SELECT busy.lane, CASE WHEN busy.lane IS NULL \
                  THEN (SELECT MIN(due_at) FROM outbox WHERE due_at IS NOT NULL) \
@@ -132,18 +139,18 @@ impl Batch {
                  SELECT approval_number, kind, place, copy FROM outbox \
                  WHERE due_at <= $1 ORDER BY due_at LIMIT 1000)",
         );
-        update.bind(self.now.0).execute(self.sql().await?).await?;
+        update.bind(self.now.0).execute(self.outbox_sql().await?).await?;
         Ok(())
     }
 
     /// Leases up to `count` rows of a lane that has no pace, in order.
     pub async fn claim(&mut self, lane: &str, count: usize, term: Span) -> Result<Vec<Claim>> {
         let sql = format!(
-            "{SELECT} WHERE ready = 1 AND lane = $1 ORDER BY rank, agent_id, approval_number LIMIT $2"
+            "SELECT {COLUMNS} FROM outbox WHERE ready = 1 AND lane = $1 ORDER BY rank, agent_id, approval_number LIMIT $2"
         );
         let query = rows::bind_all(sql, [lane.to_owned().into(), (count as i64).into()]);
         let mut claims = Vec::new();
-        for row in query.fetch_all(self.sql().await?).await? {
+        for row in query.fetch_all(self.outbox_sql().await?).await? {
             if let Some(entry) = self.read_or_set_aside(&row, lane).await? {
                 claims.push(self.lease(entry, term).await?);
             }
@@ -160,7 +167,8 @@ impl Batch {
         pace: LanePace,
     ) -> Result<Vec<Claim>> {
         let query = sqlx::query_as("SELECT booked_until, last_agent FROM lanes WHERE lane = $1");
-        let booking: Option<(i64, String)> = query.bind(lane).fetch_optional(self.sql().await?).await?;
+        let booking: Option<(i64, String)> =
+            query.bind(lane).fetch_optional(self.outbox_sql().await?).await?;
         let (mut booked_until, mut last_agent) = booking.unwrap_or_default();
         let now = self.now.0 * 1000;
         let mut claims = Vec::new();
@@ -188,7 +196,7 @@ impl Batch {
 
     async fn first_after(&mut self, lane: &str, agent: &str) -> Result<Option<OutboxEntry>> {
         let sql = format!(
-            "{SELECT} WHERE ready = 1 AND lane = $1 AND agent_id > $2 \
+            "SELECT {COLUMNS} FROM outbox WHERE ready = 1 AND lane = $1 AND agent_id > $2 \
              AND rank = (SELECT MIN(rank) FROM outbox WHERE ready = 1 AND lane = $1) \
              ORDER BY agent_id, approval_number LIMIT 1"
         );
@@ -216,7 +224,12 @@ impl Batch {
             "UPDATE lanes SET booked_until = booked_until - $1 \
              WHERE lane = $2 AND COALESCE(paused_until, 0) <= $3",
         );
-        update.bind(pace.interval_micros).bind(lane).bind(self.now.0).execute(self.sql().await?).await?;
+        update
+            .bind(pace.interval_micros)
+            .bind(lane)
+            .bind(self.now.0)
+            .execute(self.outbox_sql().await?)
+            .await?;
         Ok(())
     }
 
@@ -230,11 +243,16 @@ impl Batch {
     }
 
     /// Changes a leased row, unless the lease was lost. `changes` numbers its own values from `$6`.
-    async fn update_claimed(&mut self, claim: &Claim, changes: &str, params: Vec<SqlValue>) -> Result<bool> {
+    pub(super) async fn update_claimed(
+        &mut self,
+        claim: &Claim,
+        changes: &str,
+        params: Vec<SqlValue>,
+    ) -> Result<bool> {
         let sql = format!("UPDATE outbox SET {changes} WHERE {AT_ADDRESS} AND lease = $5");
         let params =
             claim.entry.address.params().into_iter().chain([claim.lease.clone().into()]).chain(params);
-        Ok(rows::bind_all(sql, params).execute(self.sql().await?).await?.rows_affected() > 0)
+        Ok(rows::bind_all(sql, params).execute(self.outbox_sql().await?).await?.rows_affected() > 0)
     }
 
     pub async fn renew(&mut self, claim: &Claim, term: Span) -> Result<()> {
@@ -295,7 +313,8 @@ impl Batch {
              WHERE {AT_ADDRESS} AND kind = 'card' AND reference IS NOT NULL AND wanted > $5"
         );
         let params = claim.entry.address.params().into_iter().chain([claim.entry.wanted.into()]);
-        self.has_queued |= rows::bind_all(sql, params).execute(self.sql().await?).await?.rows_affected() > 0;
+        self.has_queued |=
+            rows::bind_all(sql, params).execute(self.outbox_sql().await?).await?.rows_affected() > 0;
         Ok(())
     }
 
@@ -321,7 +340,7 @@ impl Batch {
             .bind(number)
             .bind(keyword(&MessageKind::Card))
             .bind(reference)
-            .execute(self.sql().await?)
+            .execute(self.outbox_sql().await?)
             .await?;
         Ok(())
     }

@@ -9,15 +9,21 @@ use sqlx::{Any, AnyConnection, AssertSqlSafe};
 use super::Result;
 use super::dialect::SqlDialect;
 
-const MAX_ROWS: usize = 64;
-/// Up to this many rows are inserted in one statement of exactly that size. With this many sizes for each
-/// table, every statement still stays in sqlx's cache of a hundred.
-const MAX_IN_ANY_SIZE: usize = 16;
+const MAX_ROWS: usize = 128;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum SqlValue {
     Number(Option<i64>),
     Text(Option<String>),
+}
+
+impl SqlValue {
+    fn null_of_its_type(&self) -> Self {
+        match self {
+            Self::Number(_) => Self::Number(None),
+            Self::Text(_) => Self::Text(None),
+        }
+    }
 }
 
 impl From<i64> for SqlValue {
@@ -59,7 +65,10 @@ pub fn placeholders(dialect: SqlDialect, rows: usize, columns: usize) -> String 
     sql + ")"
 }
 
-/// Runs `before VALUES … after`, in chunks. Large ones are powers of two, so that few statements are prepared.
+/// Runs the insert `before … after` with these rows, whose first column must not be NULL.
+///
+/// The rows are padded to a power of two with rows of NULL, which the statement leaves out. So one statement
+/// takes a whole batch, and all the sizes fit in sqlx's cache of a hundred prepared statements.
 pub async fn insert<const COLUMNS: usize>(
     connection: &mut AnyConnection,
     dialect: SqlDialect,
@@ -68,13 +77,12 @@ pub async fn insert<const COLUMNS: usize>(
 ) -> Result<()> {
     let mut rows = rows.into_iter();
     while rows.len() > 0 {
-        let count = match rows.len() {
-            few @ ..=MAX_IN_ANY_SIZE => few,
-            many => MAX_ROWS.min(1 << many.ilog2()),
-        };
-        let sql = format!("{before} VALUES {} {after}", placeholders(dialect, count, COLUMNS));
-        let query = bind_all(sql, rows.by_ref().take(count).flatten());
-        query.execute(&mut *connection).await?;
+        let mut some: Vec<_> = rows.by_ref().take(MAX_ROWS).collect();
+        some.resize(some.len().next_power_of_two(), some[0].each_ref().map(SqlValue::null_of_its_type));
+        let values = placeholders(dialect, some.len(), COLUMNS);
+        let sql =
+            format!("{before} SELECT * FROM (VALUES {values}) AS given WHERE column1 IS NOT NULL {after}");
+        bind_all(sql, some.into_iter().flatten()).execute(&mut *connection).await?;
     }
     Ok(())
 }

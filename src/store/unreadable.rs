@@ -49,7 +49,7 @@ impl Batch {
             is_readable(self.dialect())
         )));
         let update = update.bind((self.now + SET_ASIDE_FOR).0).bind(lane);
-        let rows = update.execute(self.sql().await?).await?.rows_affected();
+        let rows = update.execute(self.outbox_sql().await?).await?.rows_affected();
         if rows > 0 {
             let (request, kind) = (row.try_get::<i64, _>(0).ok(), row.try_get::<&str, _>(1).ok());
             tracing::error!(

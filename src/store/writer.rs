@@ -1,256 +1,221 @@
-//! The one writer of a process. It applies all waiting commands in one transaction, under the history's
+//! The one writer of a process. It applies a batch of waiting commands in one transaction, under the history's
 //! lock, and replies to each only after the commit.
 
 use std::collections::VecDeque;
+use std::mem::take;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::{io, thread};
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use sqlx::{AnyConnection, Connection, Executor};
+use sqlx::{AnyConnection, Connection};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::timeout;
 
+use super::command::{Job, WriterMessage};
 use super::dialect::SqlDialect;
 use super::timeouts::{self, within};
-use super::{Batch, Result, Shared, Store, StoreError};
-use crate::approval::budget::Window;
+use super::turns::in_turns;
+use super::wal::WalCopier;
+use super::{Batch, Result, Shared, StoreError};
 
-const QUEUE: usize = 1024;
 const LARGEST_BATCH: usize = 256;
 
-/// A command's body. It may run more than once, if another command in its batch fails, and only its last run
-/// is committed. So it must have no effect outside the batch. It returns a refusal inside `Ok`, because an
-/// `Err` undoes all that it did.
-pub type Apply<I, T> = for<'a> fn(&'a mut Batch, &'a I) -> BoxFuture<'a, Result<T>>;
-
-#[derive(Default)]
-pub struct WriteOptions {
-    /// Digests that the command will pass to [`Batch::look_up`], which are fetched for the whole batch at once.
-    pub prefetch: Vec<String>,
-    /// The windows of the charges that the command will pass to [`Batch::used`], which are also fetched at
-    /// once.
-    pub windows: Vec<Window>,
-    /// A command that has not started by then is dropped, with [`StoreError::Late`].
-    pub start_by: Option<Instant>,
-}
-
-pub(super) enum WriterMessage {
-    Run(Box<dyn Job>),
-    Close(oneshot::Sender<()>),
-}
-
-pub(super) trait Job: Send {
-    fn lookups(&self) -> &[String];
-    fn windows(&self) -> &[Window];
-    fn run<'a>(&'a mut self, batch: &'a mut Batch) -> BoxFuture<'a, Result<()>>;
-    fn finish(self: Box<Self>, committed: Result<()>);
-}
-
-/// Whether a command was started or dropped. It is set once: by the writer when it starts the command, or by
-/// the caller when its time runs out.
-#[derive(PartialEq)]
-enum StartState {
-    Started,
-    Dropped,
-}
-
-struct Command<I, T> {
-    input: I,
-    apply: Apply<I, T>,
-    lookups: Vec<String>,
-    windows: Vec<Window>,
-    start_state: Arc<OnceLock<StartState>>,
-    output: Option<T>,
-    reply: oneshot::Sender<Result<T>>,
-}
-
-impl<I: Send + Sync, T: Send> Job for Command<I, T> {
-    fn lookups(&self) -> &[String] {
-        &self.lookups
-    }
-
-    fn windows(&self) -> &[Window] {
-        &self.windows
-    }
-
-    fn run<'a>(&'a mut self, batch: &'a mut Batch) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            if *self.start_state.get_or_init(|| StartState::Started) == StartState::Started {
-                self.output = Some((self.apply)(batch, &self.input).await?);
-            }
-            Ok(())
-        })
-    }
-
-    fn finish(self: Box<Self>, committed: Result<()>) {
-        let Self { reply, output, .. } = *self;
-        // A caller that has gone needs no reply.
-        let _ = reply.send(committed.and_then(|()| output.ok_or(StoreError::Late)));
-    }
-}
-
-impl Store {
-    /// Runs a command, and returns once its changes are on disk.
-    pub async fn write<I, T>(&self, input: I, apply: Apply<I, T>) -> Result<T>
-    where
-        I: Send + Sync + 'static,
-        T: Send + 'static,
-    {
-        self.write_with(WriteOptions::default(), input, apply).await
-    }
-
-    pub async fn write_with<I, T>(&self, options: WriteOptions, input: I, apply: Apply<I, T>) -> Result<T>
-    where
-        I: Send + Sync + 'static,
-        T: Send + 'static,
-    {
-        if options.start_by.is_some_and(|deadline| deadline <= Instant::now()) {
-            return Err(StoreError::Late);
-        }
-        let (reply, replied) = oneshot::channel();
-        let start_state = Arc::new(OnceLock::new());
-        let command = Command {
-            input,
-            apply,
-            lookups: options.prefetch,
-            windows: options.windows,
-            start_state: start_state.clone(),
-            output: None,
-            reply,
-        };
-        let closed = || StoreError::Broken("the relay is stopping".to_owned());
-        let mut done = std::pin::pin!(async {
-            self.commands.send(WriterMessage::Run(Box::new(command))).await.map_err(|_| closed())?;
-            replied.await.map_err(|_| closed())?
-        });
-        match timeout_at(options.start_by.unwrap_or_else(|| Instant::now() + timeouts::WRITE), &mut done)
-            .await
-        {
-            Ok(result) => result,
-            Err(_) if *start_state.get_or_init(|| StartState::Dropped) == StartState::Dropped => {
-                Err(StoreError::Late)
-            }
-            Err(_) => done.await,
-        }
-    }
-
-    /// Finishes the commands that wait, and closes every connection, so that SQLite leaves one whole file.
-    pub async fn close(&self) {
-        let close = async {
-            self.readers.close().await;
-            let (reply, closed) = oneshot::channel();
-            if self.commands.send(WriterMessage::Close(reply)).await.is_ok() {
-                closed.await.ok();
-            }
-        };
-        // Whatever was acknowledged is on disk already.
-        timeout(Duration::from_secs(3), close).await.ok();
-    }
-}
+type Jobs = Vec<Box<dyn Job>>;
 
 struct Writer {
     shared: Arc<Shared>,
-    /// The connection is dropped after any failure, which also rolls its transaction back.
+    /// The connection is dropped after the database fails, which also rolls its transaction back.
     connection: Option<AnyConnection>,
+    /// Each caller waits for its reply, so the limits on callers also bound this channel.
+    messages: mpsc::UnboundedReceiver<WriterMessage>,
+    waiting: Jobs,
+    /// The parts of a batch that failed. Each runs as a batch of its own, before any waiting command.
+    retries: VecDeque<Jobs>,
+    /// Dropping these tells their callers that the connection is closed.
+    closers: Vec<oneshot::Sender<()>>,
+    wal: WalCopier,
 }
 
 enum BatchError {
-    /// Nothing was committed, and one command may be to blame.
-    Command(StoreError),
+    /// Nothing was committed, and one command may be to blame. `running` is the one that met the error.
+    Command { running: Option<usize>, error: StoreError },
     /// The database itself failed, so running the commands apart would not help. The commit may have
     /// happened.
     Database(StoreError),
 }
 
-pub(super) fn start(shared: Arc<Shared>, connection: AnyConnection) -> mpsc::Sender<WriterMessage> {
-    let (sender, messages) = mpsc::channel(QUEUE);
-    tokio::spawn(Writer { shared, connection: Some(connection) }.run(messages));
-    sender
+/// The writer has a thread of its own. As a task among the HTTP calls, it would queue behind them after each
+/// statement, with the lock in hand.
+pub(super) async fn start(
+    shared: Arc<Shared>,
+    connection: AnyConnection,
+) -> io::Result<mpsc::UnboundedSender<WriterMessage>> {
+    let connection = match shared.database.dialect {
+        SqlDialect::Sqlite => Some(connection),
+        // A socket belongs to the runtime that opened it, so the writer opens its own.
+        SqlDialect::Postgres => {
+            within(timeouts::PING, connection.close()).await.ok();
+            None
+        }
+    };
+    let (sender, messages) = mpsc::unbounded_channel();
+    let writer = Writer {
+        shared,
+        connection,
+        messages,
+        waiting: Vec::new(),
+        retries: VecDeque::new(),
+        closers: Vec::new(),
+        wal: WalCopier::default(),
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    thread::Builder::new()
+        .name("writer".to_owned())
+        .spawn(move || runtime.block_on(Box::pin(writer.run())))?;
+    Ok(sender)
 }
 
 impl Writer {
-    async fn run(mut self, mut queue: mpsc::Receiver<WriterMessage>) {
-        let (mut messages, mut closers) = (Vec::new(), Vec::new());
-        while closers.is_empty() && queue.recv_many(&mut messages, LARGEST_BATCH).await > 0 {
-            let mut jobs = Vec::new();
-            for message in messages.drain(..) {
-                match message {
-                    WriterMessage::Run(job) => jobs.push(job),
-                    WriterMessage::Close(reply) => closers.push(reply),
+    async fn run(mut self) {
+        while self.wait_for_work().await {
+            match timeout(timeouts::WRITE, self.begin()).await.unwrap_or(Err(StoreError::Timeout)) {
+                Ok(batch) => {
+                    let jobs = self.next_jobs();
+                    self.run_batch(batch, jobs).await;
+                }
+                // Commands that arrived during this attempt are still in the channel, and get another.
+                Err(error) => {
+                    let jobs = self.retries.drain(..).flatten().chain(take(&mut self.waiting)).collect();
+                    self.finish(jobs, &Err(error));
                 }
             }
-            if !jobs.is_empty() {
-                self.run_jobs(jobs).await;
-            }
         }
+        self.wal.finish().await;
         if let Some(connection) = self.connection {
             connection.close().await.ok();
         }
     }
 
-    async fn run_jobs(&mut self, jobs: Vec<Box<dyn Job>>) {
-        let mut groups = VecDeque::from([jobs]);
-        while let Some(mut group) = groups.pop_front() {
-            let result = match self.attempt(&mut group).await {
-                Ok(()) => Ok(()),
-                Err(BatchError::Command(_)) if group.len() > 1 => {
-                    groups.extend(group.into_iter().map(|job| vec![job]));
-                    continue;
-                }
-                Err(BatchError::Command(error)) => Err(error),
-                Err(BatchError::Database(error)) => {
-                    group.extend(groups.drain(..).flatten());
-                    Err(error)
-                }
-            };
-            if let Err(StoreError::Database(_) | StoreError::Timeout | StoreError::Moved) = result {
-                self.shared.last_write_failed.store(true, Ordering::Relaxed);
-            }
-            group.into_iter().for_each(|job| job.finish(result.clone()));
+    /// Returns `false` once the store is closed and every command is finished.
+    async fn wait_for_work(&mut self) -> bool {
+        self.receive_arrivals();
+        while self.waiting.is_empty() && self.retries.is_empty() {
+            let Some(message) = self.messages.recv().await else { return false };
+            self.receive(message);
+        }
+        true
+    }
+
+    fn receive_arrivals(&mut self) {
+        while let Ok(message) = self.messages.try_recv() {
+            self.receive(message);
         }
     }
 
-    async fn attempt(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<(), BatchError> {
-        let too_slow = |_| BatchError::Database(StoreError::Timeout);
-        let mut batch =
-            timeout(timeouts::WRITE, self.begin()).await.map_err(too_slow)?.map_err(BatchError::Database)?;
-        let work = async {
-            batch.prefetch(jobs.iter().flat_map(|job| job.lookups()).cloned().collect()).await?;
-            batch.prefetch_windows(jobs.iter().flat_map(|job| job.windows()).cloned().collect()).await?;
-            for job in jobs.iter_mut() {
-                job.run(&mut batch).await?;
+    fn receive(&mut self, message: WriterMessage) {
+        match message {
+            WriterMessage::Run(job) => self.waiting.push(job),
+            WriterMessage::Close(reply) => {
+                self.closers.push(reply);
+                self.messages.close();
             }
-            batch.flush_all().await
+        }
+    }
+
+    /// Picks a batch's commands. This runs once the lock is won, so that the time spent waiting for another
+    /// replica makes the batch larger.
+    fn next_jobs(&mut self) -> Jobs {
+        if let Some(jobs) = self.retries.pop_front() {
+            return jobs;
+        }
+        self.receive_arrivals();
+        let mut jobs = in_turns(take(&mut self.waiting), |job| job.options().origin);
+        self.waiting = jobs.split_off(jobs.len().min(LARGEST_BATCH));
+        jobs
+    }
+
+    async fn run_batch(&mut self, batch: Batch, mut jobs: Jobs) {
+        match self.attempt(batch, &mut jobs).await {
+            Ok(count) => {
+                self.waiting.splice(..0, jobs.split_off(count));
+                self.finish(jobs, &Ok(()));
+                if let Some(connection) = &mut self.connection {
+                    self.wal.after_commit(&self.shared.database, connection).await;
+                }
+            }
+            Err(BatchError::Command { error, .. }) if jobs.len() == 1 => self.finish(jobs, &Err(error)),
+            // The command runs again alone, because an earlier one's buffered row may have caused its error.
+            Err(BatchError::Command { running: Some(index), .. }) => {
+                self.retries.push_front(vec![jobs.remove(index)]);
+                self.retries.push_front(jobs);
+            }
+            // A statement that the commands share has failed, so halving the batch finds the one to blame.
+            Err(BatchError::Command { running: None, .. }) => {
+                self.retries.push_front(jobs.split_off(jobs.len() / 2));
+                self.retries.push_front(jobs);
+            }
+            Err(BatchError::Database(error)) => {
+                jobs.extend(self.retries.drain(..).flatten());
+                self.finish(jobs, &Err(error));
+            }
+        }
+    }
+
+    fn finish(&self, jobs: Jobs, result: &Result<()>) {
+        if let Err(StoreError::Database(_) | StoreError::Timeout | StoreError::Moved) = result {
+            self.shared.last_write_failed.store(true, Ordering::Relaxed);
+        }
+        jobs.into_iter().for_each(|job| job.finish(result.clone()));
+    }
+
+    /// Runs commands until the batch is full, and commits. Returns how many ran.
+    async fn attempt(&mut self, mut batch: Batch, jobs: &mut [Box<dyn Job>]) -> Result<usize, BatchError> {
+        let mut running = None;
+        let work = async {
+            let lookups = jobs.iter().flat_map(|job| &job.options().prefetch).cloned().collect();
+            let windows = jobs.iter().flat_map(|job| &job.options().windows).cloned().collect();
+            let requests = jobs.iter().flat_map(|job| &job.options().requests).copied().collect();
+            batch.prefetch(lookups).await?;
+            batch.prefetch_windows(windows).await?;
+            batch.prefetch_requests(requests).await?;
+            let mut count = 0;
+            while count < jobs.len() && !batch.is_full() {
+                running = Some(count);
+                jobs[count].run(&mut batch).await?;
+                count += 1;
+            }
+            running = None;
+            batch.flush_all().await.map(|()| count)
         };
+        let too_slow = |_| BatchError::Database(StoreError::Timeout);
         let panicked = |_| Err(StoreError::Broken("a command panicked".to_owned()));
         let worked =
             timeout(timeouts::WRITE, AssertUnwindSafe(work).catch_unwind()).await.map_err(too_slow)?;
-        worked.unwrap_or_else(panicked).map_err(BatchError::Command)?;
-        self.connection = Some(
-            timeout(timeouts::WRITE, batch.commit())
-                .await
-                .map_err(too_slow)?
-                .map_err(BatchError::Database)?,
-        );
-        Ok(())
+        match worked.unwrap_or_else(panicked) {
+            Ok(count) => {
+                let committed = timeout(timeouts::WRITE, batch.commit()).await.map_err(too_slow)?;
+                self.connection = Some(committed.map_err(BatchError::Database)?);
+                Ok(count)
+            }
+            Err(error) => {
+                if error.is_unreadable_record() {
+                    self.connection = batch.roll_back().await.ok();
+                }
+                Err(BatchError::Command { running, error })
+            }
+        }
     }
 
     async fn begin(&mut self) -> Result<Batch> {
-        let dialect = self.shared.database.dialect;
         // A connection that sat idle may have been closed or gone silent, which is no reason to fail a command.
-        // Only SQLite waits for the lock in this first statement.
-        let limit = if dialect == SqlDialect::Sqlite { timeouts::WRITE } else { timeouts::PING };
-        if let Some(mut connection) = self.connection.take()
-            && within(limit, connection.execute(dialect.begin())).await.is_ok()
-            && let Ok(batch) = Batch::lock(self.shared.clone(), connection).await
+        if let Some(connection) = self.connection.take()
+            && let Ok(batch) = Batch::begin(self.shared.clone(), connection, timeouts::PING).await
         {
             return Ok(batch);
         }
-        let mut connection = self.shared.database.connect_writer().await?;
-        connection.execute(dialect.begin()).await?;
-        Batch::lock(self.shared.clone(), connection).await
+        let connection = self.shared.database.connect_for_batches().await?;
+        Batch::begin(self.shared.clone(), connection, timeouts::WRITE).await
     }
 }

@@ -34,6 +34,9 @@ async fn erase_some(batch: &mut Batch, due: &[CopiedNote]) -> store::Result<u64>
             }
             result => erased += u64::from(result?),
         }
+        if batch.is_full() {
+            break;
+        }
     }
     Ok(erased)
 }

@@ -44,6 +44,10 @@ impl Database {
         self.store.last_write_failed()
     }
 
+    pub fn writes_in_progress(&self) -> usize {
+        self.store.writes_in_progress()
+    }
+
     pub async fn back_up(&self, file: &Path) -> anyhow::Result<Head> {
         self.store.back_up(file).await
     }

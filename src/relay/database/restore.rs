@@ -13,7 +13,8 @@ use crate::relay::{Result, grants};
 use crate::store::{self, Batch, Locator};
 use crate::time::Timestamp;
 
-const AT_ONCE: i64 = 250;
+/// One write handles this many requests, or fewer if they are large.
+const AT_ONCE: usize = 250;
 const NOTE: &str = "The relay's database was restored from a backup. Ask again if this is still needed.";
 
 /// What one process did of a restore.
@@ -60,7 +61,8 @@ async fn restore_some(batch: &mut Batch) -> store::Result<Option<Restored>> {
             0
         }
     };
-    let (through, mut restored) = (after + AT_ONCE, Restored::default());
+    let chunk = batch.requests_after(after, AT_ONCE).await?;
+    let (through, mut restored) = (chunk.numbers.last().copied().unwrap_or(after), Restored::default());
     for number in batch.numbers_where((after, through), is_open).await? {
         let Some(approval) = batch.approval(Locator::Number(number)).await? else { continue };
         let (command, count) = if approval.is_pending() {
@@ -74,14 +76,8 @@ async fn restore_some(batch: &mut Batch) -> store::Result<Option<Restored>> {
         // This is refused only if the request's deadline ended it first.
         *count += usize::from(apply(batch, approval, &command).await?.is_ok());
     }
-    let is_done = through >= batch.head.number;
-    batch
-        .set_database_state(if is_done {
-            DatabaseState::Live
-        } else {
-            DatabaseState::Restoring { after: through }
-        })
-        .await?;
+    let state = chunk.resume_after().map_or(DatabaseState::Live, |after| DatabaseState::Restoring { after });
+    batch.set_database_state(state).await?;
     Ok(Some(restored))
 }
 

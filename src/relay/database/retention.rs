@@ -8,7 +8,7 @@ use crate::relay::commands::apply;
 use crate::store::{self, Batch, Locator, StoreError};
 use crate::time::Span;
 
-/// This many are handled in one write, which is few enough that a press does not wait long behind them.
+/// One write handles this many, or fewer if they are large, so that a press does not wait long behind them.
 const AT_ONCE: i64 = 50;
 
 /// Endings are in the order of time, so the head only has to remember the last one that was dealt with.
@@ -79,6 +79,9 @@ impl Sweep {
                 swept.erased += u64::from(apply(batch, approval, &Command::Erase).await?.is_ok());
             }
             last = Some(seq);
+            if batch.is_full() {
+                break;
+            }
         }
         if let Some(seq) = last {
             batch.note_swept(seq).await?;

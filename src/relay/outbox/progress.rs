@@ -90,6 +90,16 @@ impl WebhookProgress {
     }
 }
 
+/// Most calls are decided by a rule and have no receiver, so their replies need no query. An instance may have
+/// had a receiver earlier, and so may an erased request.
+fn may_have_messages(approval: &Approval, reader: &Principal) -> bool {
+    let token_has_no_receiver =
+        reader.id == approval.agent.id && reader.callback.is_none() && reader.instance.is_none();
+    let has_no_receiver =
+        token_has_no_receiver && approval.callback.is_none() && approval.erased_at.is_none();
+    approval.was_sent_for_review() || !has_no_receiver
+}
+
 impl Outbox {
     /// Returns the delivery state of each of `approvals`, in order.
     pub async fn progress(&self, approvals: &[Approval], reader: &Principal) -> Result<Vec<Progress>> {
@@ -97,7 +107,8 @@ impl Outbox {
             approvals.iter().filter(|approval| approval.terms.group && approval.was_sent_for_review());
         let bursts = self.store.bursts_of(&Vec::from_iter(grouped.map(|approval| approval.number))).await?;
         let shared = BTreeSet::from_iter(bursts.iter().map(|(_, id)| id.outbox_number()));
-        let numbers: Vec<i64> = approvals.iter().map(|approval| approval.number).chain(shared).collect();
+        let with_messages = approvals.iter().filter(|approval| may_have_messages(approval, reader));
+        let numbers: Vec<i64> = with_messages.map(|approval| approval.number).chain(shared).collect();
         let outbox = self.store.outbox_of(&numbers).await?;
         let is_queued = |entry: &OutboxEntry| {
             entry.address.kind == MessageKind::Card && entry.is_outstanding && entry.reference.is_none()

@@ -39,7 +39,12 @@ pub async fn enqueue_webhook(batch: &mut Batch, approval: &Approval) -> store::R
         // A URL that cannot be decrypted is still queued, so that the failure shows in its delivery.
         let lane = webhook_lane(approval.agent.id, &url.unwrap_or_default());
         let address = OutboxAddress::new(approval.number, MessageKind::Webhook, "");
-        batch.enqueue(&address, &lane, Rank::Normal, approval.agent.id);
+        // A person's verdict is what agents wait for, and is rare enough to get a statement of its own.
+        if approval.decider().is_some() {
+            batch.hand_over(&address, &lane, Rank::Normal, approval.agent.id).await?;
+        } else {
+            batch.enqueue(&address, &lane, Rank::Normal, approval.agent.id);
+        }
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use crate::relay::commands::refuse_review;
 use crate::relay::commit::commit;
 use crate::relay::tokens::CallerTokens;
 use crate::relay::{RelayError, Result};
-use crate::store::{self, Batch, Locator, StoreError, WriteOptions};
+use crate::store::{self, Batch, Locator, Origin, StoreError, WriteOptions};
 
 /// An edited request that the rules would take, and that is not stored yet.
 pub struct Revision {
@@ -94,7 +94,8 @@ impl Requests {
         start_by: Option<Instant>,
     ) -> Result<Approval> {
         revision.draft.revision_of = Some(EditLink::to(first, &attempt));
-        let options = WriteOptions { start_by, ..WriteOptions::default() };
+        let origin = caller_tokens.as_ref().map_or(Origin::Relay, CallerTokens::origin);
+        let options = WriteOptions { start_by, origin, ..WriteOptions::default() };
         let replacement = Replacement { revision, attempt, caller_tokens };
         self.store.write_with(options, replacement, |batch, it| Box::pin(it.run(batch))).await?
     }

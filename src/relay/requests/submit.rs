@@ -14,7 +14,7 @@ use crate::principal::Principal;
 use crate::relay::commands::apply;
 use crate::relay::commit::commit;
 use crate::relay::{RelayError, Result};
-use crate::store::{self, Batch, CopiedNote, Locator, StoreError, WriteOptions};
+use crate::store::{self, Batch, CopiedNote, Locator, Origin, StoreError, WriteOptions};
 use crate::time::Span;
 
 /// The prefixes of the look-up keys that find a call's latest use, and its latest rejection by a person.
@@ -81,7 +81,8 @@ impl Requests {
         let options = WriteOptions {
             prefetch: calls.chain(draft.request_key.clone()).collect(),
             windows,
-            start_by: None,
+            origin: Origin::Token(agent.id),
+            ..WriteOptions::default()
         };
         let submitted = self
             .store

@@ -5,10 +5,10 @@ use futures_util::future::join_all;
 use super::Requests;
 use crate::relay::commit::commit;
 use crate::relay::{Result, grants};
-use crate::store::{self, Batch, Locator, Store, Worker};
+use crate::store::{self, Batch, Locator, Origin, Store, Worker, WriteOptions};
 use crate::time::Span;
 
-/// This many are handled in one write, which is few enough that a press does not wait long behind them.
+/// This many are handled in one round, which is few enough that a timer which falls due meanwhile is not late.
 const AT_ONCE: usize = 100;
 
 impl Requests {
@@ -29,7 +29,9 @@ impl Requests {
 
 /// A request that cannot be read, or whose agent cannot, must not hold up the other timers.
 async fn fire_or_postpone(store: &Store, number: i64) -> store::Result<()> {
-    match store.write(number, |batch, &number| Box::pin(fire(batch, number))).await {
+    let requests = vec![Locator::Number(number)];
+    let options = WriteOptions { requests, origin: Origin::Timers, ..WriteOptions::default() };
+    match store.write_with(options, number, |batch, &number| Box::pin(fire(batch, number))).await {
         Err(error) if error.is_unreadable_record() => {
             tracing::error!(%error, "a timer cannot fire");
             let postponed = store.write(number, |batch, &number| {

@@ -13,7 +13,7 @@ use crate::principal::Principal;
 use crate::relay::commands::Call;
 use crate::relay::tokens::CallerTokens;
 use crate::relay::{RelayError, Result};
-use crate::store::{self, Batch, Locator, WriteOptions};
+use crate::store::{self, Batch, Locator, Origin, WriteOptions};
 
 /// All of the requests are read under the history's lock, so their size is bounded too.
 const MAX_MEBIBYTES: usize = 8;
@@ -84,7 +84,9 @@ impl Reviews {
             Ok(Call { caller_tokens: holder.map(CallerTokens::of), ..call })
         };
         let calls: Vec<Result<Call>> = selection.picks.iter().map(call).collect();
-        let options = WriteOptions { start_by, ..WriteOptions::default() };
+        let requests = calls.iter().flatten().map(|call| call.locator).collect();
+        let origin = holder.map_or(Origin::Relay, |holder| Origin::Token(holder.id));
+        let options = WriteOptions { requests, start_by, origin, ..WriteOptions::default() };
         let results =
             self.store.write_with(options, calls, |batch, calls| Box::pin(run_all(batch, calls))).await;
         let results = results.inspect_err(|error| self.metrics.count_unstored(error))?;

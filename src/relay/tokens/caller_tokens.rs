@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use crate::principal::Principal;
-use crate::store::{self, Batch};
+use crate::store::{self, Batch, Origin};
 
 /// The tokens that a caller had when its call was let in.
 pub struct CallerTokens {
@@ -20,6 +20,10 @@ impl CallerTokens {
             digests: caller.tokens.iter().map(|token| token.stored.clone()).collect(),
             session: caller.sso.as_ref().and(caller.sessions.first()).map(|session| session.digest.clone()),
         }
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin::Token(self.holder)
     }
 
     pub async fn are_still_valid(&self, batch: &mut Batch) -> store::Result<bool> {

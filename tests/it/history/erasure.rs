@@ -128,7 +128,7 @@ async fn a_webhook_that_still_waits_is_given_up_and_says_why() {
 }
 
 /// The relay's time never runs behind its head's, and the holder of the secret key can move that.
-async fn let_days_pass(relay: &mut TestRelay, days: i64) {
+pub async fn let_days_pass(relay: &mut TestRelay, days: i64) {
     relay.kill().await;
     let mac = |key: &[u8], text: &str| {
         Hmac::<Sha256>::new_from_slice(key).unwrap().chain_update(text).finalize().into_bytes()

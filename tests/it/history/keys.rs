@@ -91,6 +91,7 @@ async fn the_old_key_can_go_once_all_is_resealed_and_the_tokens_are_rotated() {
         .post_keyed("/v1/approvals", "job-1", refund_of(30))
         .await
         .refused(409, "idempotency_conflict");
+    assert_eq!(receipt_of(&relay.agent.read(ended["id"].as_str().unwrap()).await), receipt_of(&ended));
     relay.run(&["verify", "--receipt", receipt_of(&ended)]).await.fails_with("retired");
     relay.run(&["verify", "--receipt", receipt_of(&ended), "--keys", "old-keys.json"]).await.ok();
     AuditorMachine::with_keys_of(&relay).await.verify(export(&relay, "evidence", &[]).await, &[]).await.ok();

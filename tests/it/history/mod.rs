@@ -18,6 +18,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use harness::{Ran, Site, TestRelay, refund_of};
 use serde_json::{Value, json};
 
+pub use self::erasure::let_days_pass;
 pub use self::keys::secret_key;
 use crate::sandbox::people::{BYSTANDER, LEAD, ONCALL};
 

@@ -29,6 +29,34 @@ async fn an_ending_has_a_receipt_that_the_published_keys_verify() {
 }
 
 #[tokio::test]
+async fn a_receipt_is_stored_as_its_signature_and_comes_back_the_same() {
+    let relay = TestRelay::with("rules = [{ name = 'all', decide = 'approve' }]").await;
+    let created = relay.agent.post_keyed("/v1/approvals", "job-1", refund_of(1)).await.is(201);
+    let (id, receipt) = (created["id"].as_str().unwrap(), receipt_of(&created));
+
+    let [header, claims, signature] = <[&str; 3]>::try_from(Vec::from_iter(receipt.split('.'))).unwrap();
+    let record = relay.database.texts("SELECT record FROM approvals").await.remove(0);
+    // Older replicas on PostgreSQL can read only a whole receipt.
+    assert!(record.contains(signature) && record.contains(claims) == harness::on_postgres(), "{record}");
+    // Stored receipts are rebuilt in this layout, so it can never change.
+    let layout = |part| {
+        let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(part).unwrap()).unwrap();
+        regex::Regex::new(r#":("[^"]*"|\d+)"#).unwrap().replace_all(&text, "").replace('"', "")
+    };
+    assert_eq!(layout(header), "{alg,kid,typ}");
+    let fields = "sub,number,agent,status,fingerprint,decided_by,reviewer:null,decided_at,valid_until";
+    assert_eq!(layout(claims), format!("{{{fields},head:{{seq,hash}}}}"));
+
+    let consumed = relay.agent.post_keyed(&format!("/v1/approvals/{id}/consume"), "try-1", "").await.is(200);
+    relay.run(&["erase", id]).await.ok();
+
+    for later in [consumed, relay.agent.read(id).await] {
+        assert_eq!((receipt_of(&later), &later["fingerprint"]), (receipt, &created["fingerprint"]));
+    }
+    relay.run(&["verify", "--receipt", receipt]).await.ok();
+}
+
+#[tokio::test]
 async fn a_receipt_shows_that_the_history_was_cut_short_even_after_it_grows_again() {
     let mut relay = TestRelay::start().await;
     let machine = AuditorMachine::with_keys_of(&relay).await;

@@ -1,6 +1,7 @@
 //! Running the relay in production.
 
 pub mod backup;
+mod batches;
 mod first_run;
 #[cfg(target_os = "linux")]
 mod floods;

@@ -1,0 +1,47 @@
+//! The shorter form in which SQLite stores an ended request, so that two fit in a page. Most of a receipt repeats
+//! the record, so only the rest is kept, and digests are kept as base64. Nothing outside `store/` sees this form.
+
+use std::borrow::Cow;
+
+use super::dialect::SqlDialect;
+use crate::approval::{Approval, lengthen_digest, shorten_digest};
+use crate::history::receipt;
+
+/// Leaves the record as it is, unless [`unpack`] would give all of it back.
+pub fn pack(dialect: SqlDialect, approval: &Approval) -> Cow<'_, Approval> {
+    match dialect {
+        SqlDialect::Sqlite => try_pack(approval).map_or(Cow::Borrowed(approval), Cow::Owned),
+        // During a rolling upgrade, replicas of 0.1.0 must be able to read every ordinary request.
+        SqlDialect::Postgres => Cow::Borrowed(approval),
+    }
+}
+
+fn try_pack(approval: &Approval) -> Option<Approval> {
+    let signature = receipt::shorten(approval)?;
+    let mut packed = approval.clone();
+    let decision = packed.decision.as_mut()?;
+    decision.receipt = None;
+    decision.signature = Some(signature);
+    rewrite_digests(&mut packed, shorten_digest)?;
+    Some(packed)
+}
+
+/// Returns `None` if the record is packed in a way that this version does not know.
+pub fn unpack(approval: &mut Approval) -> Option<()> {
+    if let Some(signature) = approval.decision.as_mut().and_then(|decision| decision.signature.take()) {
+        rewrite_digests(approval, lengthen_digest)?;
+        let receipt = receipt::restore(approval, &signature)?;
+        approval.decision.as_mut()?.receipt = Some(receipt);
+    }
+    Some(())
+}
+
+/// Stored records depend on this list of fields, so it cannot change.
+fn rewrite_digests(approval: &mut Approval, rewrite: fn(&str) -> Option<String>) -> Option<()> {
+    let always = [&mut approval.fingerprint, &mut approval.terms.policy_digest];
+    let uses = approval.consumed.iter_mut().chain(&mut approval.claimed).flat_map(|once| &mut once.key);
+    for digest in always.into_iter().chain(&mut approval.request_key).chain(uses) {
+        *digest = rewrite(digest)?;
+    }
+    Some(())
+}
