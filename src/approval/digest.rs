@@ -18,8 +18,12 @@ pub fn sha256(parts: &[&str]) -> String {
         }
         hasher.update(part);
     }
+    written(hasher.finalize().into())
+}
+
+fn written(digest: [u8; 32]) -> String {
     let mut digits = [0; 64];
-    hex::encode_to_slice(hasher.finalize(), &mut digits).expect("a digest has 32 bytes");
+    hex::encode_to_slice(digest, &mut digits).expect("a digest has 32 bytes");
     ["sha256:", str::from_utf8(&digits).expect("hex digits are text")].concat()
 }
 
@@ -34,10 +38,7 @@ pub fn shorten_digest(digest: &str) -> Option<String> {
 
 /// Undoes [`shorten_digest`].
 pub fn lengthen_digest(short: &str) -> Option<String> {
-    let bytes: [u8; 32] = BASE64_URL_SAFE_NO_PAD.decode(short).ok()?.try_into().ok()?;
-    let mut digits = [0; 64];
-    hex::encode_to_slice(bytes, &mut digits).ok()?;
-    Some(["sha256:", str::from_utf8(&digits).ok()?].concat())
+    Some(written(BASE64_URL_SAFE_NO_PAD.decode(short).ok()?.try_into().ok()?))
 }
 
 /// An id that is always the same for one purpose and source.

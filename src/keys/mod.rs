@@ -94,7 +94,7 @@ impl Key {
     }
 
     fn label(&self, bytes: &[u8]) -> String {
-        format!("{}.{}", self.id, BASE64_URL_SAFE_NO_PAD.encode(bytes))
+        [self.id.as_str(), &BASE64_URL_SAFE_NO_PAD.encode(bytes)].join(".")
     }
 }
 

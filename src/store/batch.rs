@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Executor};
 use uuid::Uuid;
 
@@ -14,10 +15,11 @@ use super::grants::CachedGrants;
 use super::handover::HeldClaim;
 use super::principals::CachedPrincipal;
 use super::records::Records;
+use super::round_trip::RoundTrip;
 use super::spending::Ledger;
 use super::tallies::NewMarks;
 use super::timeouts::{self, within};
-use super::{Result, Shared, StoreError, events, outbox, rows};
+use super::{Result, Shared, StoreError, events, outbox};
 use crate::history::{DatabaseState, EventKind, Head, SealedEvent};
 use crate::keys::Keyring;
 use crate::time::{Span, Timestamp};
@@ -40,6 +42,7 @@ pub struct Batch {
     pub(super) records: Records,
     pub(super) claims: Vec<HeldClaim>,
     pub(super) cached_principals: HashMap<Uuid, CachedPrincipal>,
+    pub(super) prefetched_principals: HashMap<Uuid, AnyRow>,
     pub(super) lookups: HashMap<String, Option<i64>>,
     /// How often a person has been refused on a request, by its number and their id.
     pub(super) refusals: HashMap<(i64, String), i64>,
@@ -83,6 +86,7 @@ impl Batch {
             records: Records::default(),
             claims: Vec::new(),
             cached_principals: HashMap::new(),
+            prefetched_principals: HashMap::new(),
             lookups: HashMap::new(),
             refusals: HashMap::new(),
             ledger: Ledger::default(),
@@ -111,32 +115,36 @@ impl Batch {
     /// Writes the buffered requests and outbox rows, and returns the connection.
     pub(super) async fn sql(&mut self) -> Result<&mut AnyConnection> {
         self.flush_grants().await?;
-        self.flush_requests().await?;
-        self.outbox_sql().await
+        let mut trip = RoundTrip::new(self.dialect());
+        self.flush_requests(&mut trip);
+        self.flush_outbox_and_run(trip).await
     }
 
     /// Works like [`Self::sql`] for a statement that does not touch `approvals`, whose rows stay buffered.
     pub(super) async fn outbox_sql(&mut self) -> Result<&mut AnyConnection> {
-        let (dialect, connection) = (self.dialect(), &mut self.connection);
-        rows::insert(connection, dialect, outbox::INSERT, take(&mut self.buffered.outbox)).await?;
-        Ok(connection)
+        self.flush_outbox_and_run(RoundTrip::new(self.dialect())).await
+    }
+
+    async fn flush_outbox_and_run(&mut self, mut trip: RoundTrip) -> Result<&mut AnyConnection> {
+        trip.insert(outbox::INSERT, take(&mut self.buffered.outbox));
+        trip.run(&mut self.connection).await?;
+        Ok(&mut self.connection)
     }
 
     pub(super) async fn flush_all(&mut self) -> Result<()> {
-        self.sql().await?;
-        self.flush_lookups().await?;
-        self.flush_spending().await?;
-        self.flush_tallies().await?;
-        self.flush_pending_counts().await?;
-        let links = take(&mut self.buffered.events);
-        if links.is_empty() {
-            return Ok(());
+        self.flush_grants().await?;
+        let mut trip = RoundTrip::new(self.dialect());
+        self.flush_requests(&mut trip);
+        self.flush_lookups(&mut trip);
+        self.flush_spending(&mut trip);
+        self.flush_tallies(&mut trip);
+        self.flush_pending_counts(&mut trip);
+        if !self.buffered.events.is_empty() {
+            self.has_written = true;
+            self.has_ended = self.buffered.events.iter().any(|link| link.kind == EventKind::RequestEnded);
+            self.flush_events(&mut trip);
         }
-        self.has_ended = links.iter().any(|link| link.kind == EventKind::RequestEnded);
-        let dialect = self.dialect();
-        let links = links.into_iter().map(events::row).collect();
-        rows::insert(&mut self.connection, dialect, events::INSERT, links).await?;
-        self.rewrite_head().await
+        self.flush_outbox_and_run(trip).await.map(drop)
     }
 
     pub(super) async fn rewrite_head(&mut self) -> Result<()> {

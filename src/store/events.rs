@@ -1,11 +1,13 @@
 //! The history's events, and its head.
 
+use std::mem::take;
 use std::time::Duration;
 
 use sqlx::{Any, AnyConnection, AssertSqlSafe, Executor, Row};
 use uuid::Uuid;
 
 use super::dialect::SqlDialect;
+use super::round_trip::RoundTrip;
 use super::rows::SqlValue;
 use super::timeouts::within;
 use super::{Batch, Result, Store, sealed};
@@ -14,10 +16,10 @@ use crate::history::{Event, EventKind, Head, SealedEvent};
 use crate::keys::{KeyError, Keyring, Purpose};
 use crate::time::Timestamp;
 
-pub(super) const INSERT: (&str, &str) = ("INSERT INTO events (seq, kind, approval_number, body, seal)", "");
+const INSERT: (&str, &str) = ("INSERT INTO events (seq, kind, approval_number, body, seal)", "");
 pub(super) const UPDATE_HEAD: &str = "UPDATE head SET record = $1, seal = $2";
 
-pub(super) fn row(link: SealedEvent) -> [SqlValue; 5] {
+fn row(link: SealedEvent) -> [SqlValue; 5] {
     let kind = keyword(&link.kind);
     [link.seq.into(), kind.into(), SqlValue::Number(link.approval_number), link.body.into(), link.seal.into()]
 }
@@ -97,6 +99,13 @@ impl Batch {
         let event = Event { operator: self.shared.operator.get().cloned(), ..event };
         let link = self.head.append(event, self.now, &self.shared.keys);
         self.buffered.events.push(link);
+    }
+
+    /// Stores the batch's events, with the head that follows them.
+    pub(super) fn flush_events(&mut self, trip: &mut RoundTrip) {
+        trip.insert(INSERT, take(&mut self.buffered.events).into_iter().map(row));
+        let (record, seal) = sealed::seal(self.keys(), Purpose::Head, &self.head);
+        trip.update(("UPDATE head SET record = column1, seal = column2", ""), [[record.into(), seal.into()]]);
     }
 }
 

@@ -6,6 +6,7 @@ use sqlx::any::AnyRow;
 use sqlx::{Any, Executor, Row};
 use uuid::Uuid;
 
+use super::round_trip::RoundTrip;
 use super::rows::{self, SqlValue};
 use super::{Batch, Result, Store, StoreError, sealed};
 use crate::history::{Event, EventKind};
@@ -72,9 +73,12 @@ impl Store {
 
 impl Batch {
     pub async fn cached_principal(&mut self, id: Uuid) -> Result<Option<&mut CachedPrincipal>> {
-        if !self.cached_principals.contains_key(&id)
-            && let Some(row) = select(&mut self.connection, id).await?
-        {
+        if !self.cached_principals.contains_key(&id) {
+            let row = match self.prefetched_principals.remove(&id) {
+                None => select(&mut self.connection, id).await?,
+                prefetched => prefetched,
+            };
+            let Some(row) = row else { return Ok(None) };
             let principal = Arc::new(open(self.keys(), &row)?);
             let pending = row.try_get(4)?;
             self.cached_principals
@@ -101,6 +105,7 @@ impl Batch {
     /// Stores a new or changed principal, with the event that says so.
     pub async fn save_principal(&mut self, principal: &mut Principal, change: EventKind) -> Result<()> {
         principal.version += 1;
+        self.prefetched_principals.remove(&principal.id);
         if let Some(row) = select(&mut self.connection, principal.id).await? {
             principal.remember_tokens_of(open(self.keys(), &row)?);
         }
@@ -115,8 +120,9 @@ impl Batch {
         // Old digests stay, so that a token which was once revoked cannot be registered again.
         let insert = ("INSERT INTO credentials (digest, principal_id)", "ON CONFLICT DO NOTHING");
         let tokens = principal.tokens.iter().map(|token| [token.stored.clone().into(), id.clone().into()]);
-        let (dialect, tokens) = (self.dialect(), tokens.collect());
-        rows::insert(&mut self.connection, dialect, insert, tokens).await?;
+        let mut trip = RoundTrip::new(self.dialect());
+        trip.insert(insert, tokens);
+        trip.run(&mut self.connection).await?;
 
         if let Some(cached) = self.cached_principals.get_mut(&principal.id) {
             cached.principal = Arc::new(principal.clone());
@@ -125,13 +131,9 @@ impl Batch {
         Ok(())
     }
 
-    pub(super) async fn flush_pending_counts(&mut self) -> Result<()> {
-        for (id, cached) in
-            self.cached_principals.iter().filter(|(_, cached)| cached.pending != cached.stored_pending)
-        {
-            let update = sqlx::query("UPDATE principals SET pending = $1 WHERE id = $2");
-            update.bind(cached.pending).bind(id.to_string()).execute(&mut self.connection).await?;
-        }
-        Ok(())
+    pub(super) fn flush_pending_counts(&self, trip: &mut RoundTrip) {
+        let changed = self.cached_principals.iter().filter(|(_, it)| it.pending != it.stored_pending);
+        let counts = changed.map(|(id, cached)| [id.to_string().into(), cached.pending.into()]);
+        trip.update(("UPDATE principals SET pending = column2", "AND id = column1"), counts);
     }
 }

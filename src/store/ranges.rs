@@ -63,7 +63,7 @@ impl Snapshot {
     /// Calls `each` with those of the requests that can be read, in any order.
     pub fn readable_requests(&mut self, numbers: &[i64], mut each: impl FnMut(Approval)) -> Result<()> {
         for chunk in numbers.chunks(AT_ONCE) {
-            let list = rows::placeholders(self.shared.database.dialect, 1, AT_ONCE);
+            let list = rows::placeholders(self.shared.database.dialect, 0, (1, AT_ONCE));
             let sql = format!("SELECT record, seal, number FROM approvals WHERE number IN {list}");
             // The list is padded, so that only one statement is prepared.
             let params = chunk.iter().cycle().take(AT_ONCE).map(|&number| SqlValue::from(number)).collect();

@@ -8,16 +8,14 @@ use sqlx::any::AnyRow;
 use uuid::Uuid;
 
 use super::approvals::{self, INDEXED};
-use super::rows::{self, SqlValue};
+use super::round_trip::RoundTrip;
+use super::rows::SqlValue;
 use super::{Batch, Locator, Result, packed, sealed};
 use crate::approval::Approval;
 use crate::keys::Purpose;
 
 /// A batch takes no more commands once it has read and written this much of requests.
 const FULL_BYTES: usize = 1 << 20;
-/// A batch may fill up before it reaches a command, so a large record is fetched only when it is needed.
-const IS_SMALL: &str = "AND octet_length(record) <= 16384";
-const MAX_PREFETCHED: usize = 256;
 
 const INSERT: &str = "INSERT INTO approvals (number, id, agent_id, status, task_id, created_at, timer_at, unclaimed, seal, record)";
 /// With this, an insert updates many rows in one statement, on both databases.
@@ -27,7 +25,7 @@ const OR_UPDATE: &str = "ON CONFLICT (number) DO UPDATE SET status = excluded.st
 #[derive(Default)]
 pub(super) struct Records {
     /// Rows of `record, seal` that have not changed since the batch began.
-    prefetched: HashMap<Locator, AnyRow>,
+    pub prefetched: HashMap<Locator, AnyRow>,
     /// These are newer than the table's rows.
     unwritten: BTreeMap<i64, Unwritten>,
     bytes: usize,
@@ -53,30 +51,6 @@ impl Batch {
     /// Returns whether the batch should end. A command that handles many requests checks this after each.
     pub fn is_full(&self) -> bool {
         self.records.bytes >= FULL_BYTES
-    }
-
-    /// This must run before any command, since it does not see the batch's own changes.
-    pub(super) async fn prefetch_requests(&mut self, locators: Vec<Locator>) -> Result<()> {
-        let (mut ids, mut numbers) = (Vec::new(), Vec::new());
-        for locator in locators.into_iter().take(MAX_PREFETCHED) {
-            match locator {
-                Locator::Id(id) => ids.push(id.to_string().into()),
-                Locator::Number(number) => numbers.push(number.into()),
-            }
-        }
-        for (column, values) in [("id", ids), ("number", numbers)] {
-            if values.is_empty() {
-                continue;
-            }
-            let select = format!("SELECT record, seal, CAST({column} AS TEXT) FROM approvals WHERE {column}");
-            let query = rows::bind_in_list(self.dialect(), (&select, IS_SMALL), values);
-            for row in query.fetch_all(&mut self.connection).await? {
-                if let Ok(locator) = row.try_get::<&str, _>(2)?.parse() {
-                    self.records.prefetched.insert(locator, row);
-                }
-            }
-        }
-        Ok(())
     }
 
     pub async fn approval(&mut self, locator: Locator) -> Result<Option<Approval>> {
@@ -131,15 +105,14 @@ impl Batch {
         self.records.unwritten.insert(approval.number, unwritten);
     }
 
-    pub(super) async fn flush_requests(&mut self) -> Result<()> {
+    pub(super) fn flush_requests(&mut self, trip: &mut RoundTrip) {
         let (mut new, mut changed) = (Vec::new(), Vec::new());
         for unwritten in take(&mut self.records.unwritten).into_values() {
             let rows = if unwritten.is_new { &mut new } else { &mut changed };
             rows.push(unwritten.into_row());
         }
-        let dialect = self.dialect();
         // A new request must fail, rather than replace one, if its number is taken.
-        rows::insert(&mut self.connection, dialect, (INSERT, ""), new).await?;
-        rows::insert(&mut self.connection, dialect, (INSERT, OR_UPDATE), changed).await
+        trip.insert((INSERT, ""), new);
+        trip.insert((INSERT, OR_UPDATE), changed);
     }
 }

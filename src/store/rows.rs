@@ -1,15 +1,12 @@
-//! Statements with many rows or values, which is where batching gains its speed.
+//! Statements with any number of values.
 
 use std::fmt::Write;
 
 use sqlx::any::AnyArguments;
 use sqlx::query::Query;
-use sqlx::{Any, AnyConnection, AssertSqlSafe};
+use sqlx::{Any, AssertSqlSafe};
 
-use super::Result;
 use super::dialect::SqlDialect;
-
-const MAX_ROWS: usize = 128;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum SqlValue {
@@ -18,7 +15,7 @@ pub enum SqlValue {
 }
 
 impl SqlValue {
-    fn null_of_its_type(&self) -> Self {
+    pub fn null_of_its_type(&self) -> Self {
         match self {
             Self::Number(_) => Self::Number(None),
             Self::Text(_) => Self::Text(None),
@@ -49,9 +46,9 @@ pub fn bind_all(
     })
 }
 
-/// Returns placeholders such as `($1, $2), ($3, $4)`. SQLite gets `?`, because it searches for a numbered one
-/// each time.
-pub fn placeholders(dialect: SqlDialect, rows: usize, columns: usize) -> String {
+/// Returns placeholders such as `($1, $2), ($3, $4)`, which follow `earlier` others. SQLite gets `?`, because it
+/// searches for a numbered one each time.
+pub fn placeholders(dialect: SqlDialect, earlier: usize, (rows, columns): (usize, usize)) -> String {
     let mut sql = String::from("(");
     for index in 0..rows * columns {
         if index > 0 {
@@ -59,40 +56,32 @@ pub fn placeholders(dialect: SqlDialect, rows: usize, columns: usize) -> String 
         }
         match dialect {
             SqlDialect::Sqlite => sql.push('?'),
-            SqlDialect::Postgres => write!(sql, "${}", index + 1).expect("a string takes any text"),
+            SqlDialect::Postgres => write!(sql, "${}", earlier + index + 1).expect("a string takes any text"),
         }
     }
     sql + ")"
 }
 
-/// Runs the insert `before … after` with these rows, whose first column must not be NULL.
-///
-/// The rows are padded to a power of two with rows of NULL, which the statement leaves out. So one statement
-/// takes a whole batch, and all the sizes fit in sqlx's cache of a hundred prepared statements.
-pub async fn insert<const COLUMNS: usize>(
-    connection: &mut AnyConnection,
-    dialect: SqlDialect,
-    (before, after): (&str, &str),
-    rows: Vec<[SqlValue; COLUMNS]>,
-) -> Result<()> {
-    let mut rows = rows.into_iter();
-    while rows.len() > 0 {
-        let mut some: Vec<_> = rows.by_ref().take(MAX_ROWS).collect();
-        some.resize(some.len().next_power_of_two(), some[0].each_ref().map(SqlValue::null_of_its_type));
-        let values = placeholders(dialect, some.len(), COLUMNS);
-        let sql =
-            format!("{before} SELECT * FROM (VALUES {values}) AS given WHERE column1 IS NOT NULL {after}");
-        bind_all(sql, some.into_iter().flatten()).execute(&mut *connection).await?;
-    }
-    Ok(())
-}
-
-/// Builds the query `before IN (…) after`. `values` must not be empty. The list is padded to a power of two.
-pub fn bind_in_list(
+/// Returns the text `before IN (…) after`, and adds its values to `params`. `values` must not be empty. The list
+/// is padded to a power of two, so that few statements are prepared.
+pub fn in_list(
     dialect: SqlDialect,
     (before, after): (&str, &str),
     mut values: Vec<SqlValue>,
+    params: &mut Vec<SqlValue>,
+) -> String {
+    values.resize(values.len().next_power_of_two(), values[0].null_of_its_type());
+    let list = placeholders(dialect, params.len(), (1, values.len()));
+    params.append(&mut values);
+    format!("{before} IN {list} {after}")
+}
+
+/// Builds a query that is one [`in_list`].
+pub fn bind_in_list(
+    dialect: SqlDialect,
+    sql: (&str, &str),
+    values: Vec<SqlValue>,
 ) -> Query<'static, Any, AnyArguments> {
-    values.resize(values.len().next_power_of_two(), values[0].clone());
-    bind_all(format!("{before} IN {} {after}", placeholders(dialect, 1, values.len())), values)
+    let mut params = Vec::new();
+    bind_all(in_list(dialect, sql, values, &mut params), params)
 }

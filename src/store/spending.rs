@@ -8,6 +8,7 @@ use sqlx::any::AnyRow;
 use sqlx::{Any, Executor, Row as _};
 
 use super::dialect::SqlDialect;
+use super::round_trip::RoundTrip;
 use super::rows::{self, SqlValue};
 use super::{Batch, Result, Snapshot, Store, StoreError, sealed};
 use crate::approval::budget::{Amount, Charge, Window, by_account};
@@ -92,7 +93,7 @@ impl Ledger {
               ORDER BY spent_at DESC, ordinal DESC LIMIT 1), \
              (SELECT seal || ' ' || record FROM spending WHERE account = wanted.account \
               AND spent_at > wanted.since ORDER BY spent_at, ordinal LIMIT 1) FROM wanted",
-            rows::placeholders(dialect, params.len() / 2, 2)
+            rows::placeholders(dialect, 0, (params.len() / 2, 2))
         );
         for row in rows::bind_all(sql, params).fetch_all(connection).await? {
             let window = Window { account: row.try_get(0)?, every: now - Timestamp(row.try_get(1)?) };
@@ -165,10 +166,8 @@ impl Batch {
         }
     }
 
-    pub(super) async fn flush_spending(&mut self) -> Result<()> {
-        let buffered = take(&mut self.ledger.buffered).into_iter().map(|it| row(self.keys(), it)).collect();
-        let dialect = self.dialect();
-        rows::insert(&mut self.connection, dialect, INSERT, buffered).await
+    pub(super) fn flush_spending(&mut self, trip: &mut RoundTrip) {
+        trip.insert(INSERT, take(&mut self.ledger.buffered).into_iter().map(|it| row(self.keys(), it)));
     }
 
     pub async fn set_digest_key(&mut self, encrypted: Option<String>) -> Result<()> {
@@ -192,9 +191,9 @@ impl Batch {
         let found = rows::bind_all(sql, params).fetch_all(&mut self.connection).await?;
         let found = found.iter().map(|row| open_row(self.keys(), row)).collect::<Result<Vec<_>>>()?;
         let last = found.last().cloned();
-        let resealed = found.into_iter().map(|spending| row(self.keys(), spending)).collect();
-        let dialect = self.dialect();
-        rows::insert(&mut self.connection, dialect, (INSERT.0, RESEAL), resealed).await?;
+        let mut trip = RoundTrip::new(self.dialect());
+        trip.insert((INSERT.0, RESEAL), found.into_iter().map(|spending| row(self.keys(), spending)));
+        trip.run(&mut self.connection).await?;
         Ok(last)
     }
 }

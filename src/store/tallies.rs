@@ -9,6 +9,7 @@ use sqlx::{AnyConnection, Connection, Row};
 use tokio::time::timeout;
 
 use super::dialect::SqlDialect;
+use super::round_trip::RoundTrip;
 use super::rows::{self, SqlValue};
 use super::{Batch, Locator, Result, Snapshot, Store, StoreError, approvals, browse, events, timeouts};
 use crate::history::tally::{self, Mark};
@@ -35,9 +36,14 @@ impl NewMarks {
         mark.write(number, self.0.entry(tally::block_of(number)).or_default());
     }
 
+    fn add_to(self, trip: &mut RoundTrip) {
+        trip.insert(APPEND, self.0.into_iter().map(|(block, marks)| [block.into(), marks.into()]));
+    }
+
     async fn append(self, connection: &mut AnyConnection, dialect: SqlDialect) -> Result<()> {
-        let rows = self.0.into_iter().map(|(block, marks)| [block.into(), marks.into()]).collect();
-        rows::insert(connection, dialect, APPEND, rows).await
+        let mut trip = RoundTrip::new(dialect);
+        self.add_to(&mut trip);
+        trip.run(connection).await
     }
 }
 
@@ -46,9 +52,8 @@ impl Batch {
         self.buffered.marks.add(number, mark);
     }
 
-    pub(super) async fn flush_tallies(&mut self) -> Result<()> {
-        let dialect = self.dialect();
-        take(&mut self.buffered.marks).append(&mut self.connection, dialect).await
+    pub(super) fn flush_tallies(&mut self, trip: &mut RoundTrip) {
+        take(&mut self.buffered.marks).add_to(trip);
     }
 }
 

@@ -174,12 +174,9 @@ impl Writer {
     async fn attempt(&mut self, mut batch: Batch, jobs: &mut [Box<dyn Job>]) -> Result<usize, BatchError> {
         let mut running = None;
         let work = async {
-            let lookups = jobs.iter().flat_map(|job| &job.options().prefetch).cloned().collect();
-            let windows = jobs.iter().flat_map(|job| &job.options().windows).cloned().collect();
-            let requests = jobs.iter().flat_map(|job| &job.options().requests).copied().collect();
-            batch.prefetch(lookups).await?;
-            batch.prefetch_windows(windows).await?;
-            batch.prefetch_requests(requests).await?;
+            let wanted: Vec<_> = jobs.iter().map(|job| job.options()).collect();
+            batch.prefetch(&wanted).await?;
+            batch.prefetch_windows(wanted.iter().flat_map(|it| &it.windows).cloned().collect()).await?;
             let mut count = 0;
             while count < jobs.len() && !batch.is_full() {
                 running = Some(count);
