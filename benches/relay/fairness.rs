@@ -19,9 +19,11 @@ const BETWEEN_CREATES: Duration = Duration::from_millis(10);
 pub async fn beside_large_requests() {
     reads().await;
     consumes().await;
-    expiries("80 deep requests that expire together", 80, &deep(), Duration::from_secs(15)).await;
-    polls().await;
     let count = setting("SIGNOFF_EXPIRING", 100_000);
+    let few = count.min(80);
+    expiries(&format!("{few} deep requests that expire together"), few, &deep(), Duration::from_secs(15))
+        .await;
+    polls().await;
     expiries(&format!("{count} requests that expire together"), count, "{}", Duration::from_secs(90)).await;
     failing_commands().await;
 }
@@ -61,14 +63,16 @@ async fn ask(flooder: &Client, metadata: &str) -> String {
     id_in(&Connection::open(flooder).await.call("POST", "/v1/approvals", &body).await)
 }
 
-/// Repeats a call over 64 connections. Every reply must have this status.
+/// Repeats a call over 64 connections. Every reply must have this status, unless the call waited too long
+/// behind the others.
 async fn repeat(flooder: &Client, method: &str, path: &str, status: u16) {
     let start = Instant::now();
     let calls = async || {
         let mut connection = Connection::open(flooder).await;
         while start.elapsed() < FLOOD {
             connection.send(method, path, "").await;
-            assert_eq!(connection.receive_any().await.0, status);
+            let (got, body) = connection.receive_any().await;
+            assert!(got == status || (got == 429 && body.contains("too_many_calls")), "{got} {body}");
         }
     };
     join_all((0..64).map(|_| calls())).await;
@@ -111,8 +115,8 @@ async fn polls() {
 async fn expiries(case: &str, count: usize, metadata: &str, lead: Duration) {
     let (relay, flooder) = relay_and_flooder().await;
     let due = Instant::now() + lead;
-    // A token may have 16 MiB of bodies in flight.
-    let at_once = tokio::sync::Semaphore::new((8 << 20) / metadata.len());
+    // The relay works on 1 MiB of a token's large requests at once, so more would only wait.
+    let at_once = tokio::sync::Semaphore::new((1 << 20) / metadata.len());
     load::spread(&[&flooder], count, async |connection, _| {
         let _turn = at_once.acquire().await;
         let left = due.checked_duration_since(Instant::now()).expect("the requests took too long to make");

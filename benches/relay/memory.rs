@@ -35,7 +35,7 @@ pub async fn idle_and_waiting() {
     })
     .await;
     let (ids, mut waiters) = (ids.into_inner(), Vec::new());
-    let (auditor, before) = (relay.auditor().await, memory("VmRSS"));
+    let (auditor, mut after_each_wave) = (relay.auditor().await, Vec::new());
     let poll = async |waiter: &mut Connection, id: &str| {
         waiter.send("GET", &format!("/v1/approvals/{id}?wait=60s"), "").await;
     };
@@ -50,7 +50,11 @@ pub async fn idle_and_waiting() {
         let all_wait =
             async || (auditor.metric("signoff_waiters").await == waiters.len() as f64).then_some(());
         harness::eventually("every agent to wait", all_wait).await;
+        after_each_wave.push(memory("VmRSS"));
     }
+    // The first waves also fill the database's caches, which more waiters do not enlarge.
+    let later = &after_each_wave[after_each_wave.len() / 2..];
+    let each = (later[later.len() - 1] - later[0]) * 1024.0 / ((later.len() - 1) * WAVE) as f64;
 
     load::spread(&[&relay.agent], count, async |connection, index| {
         connection.call("POST", &format!("/v1/approvals/{}/cancel", ids[index]), "").await;
@@ -68,6 +72,6 @@ pub async fn idle_and_waiting() {
     }
     report("agents waiting", count as f64, "agents");
     report("peak while they wait and are told", memory("VmHWM"), "MiB");
-    report("for each of them", (memory("VmHWM") - before) * 1024.0 / count as f64, "KiB");
+    report("each further waiting agent", each, "KiB");
     report("told of their request's ending", told.into(), "agents");
 }
