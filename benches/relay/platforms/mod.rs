@@ -14,14 +14,10 @@ use serde_json::json;
 
 use self::matrix::Homeserver;
 use self::teams::{Signer, Teams};
-use crate::measure::{mebibytes, millis, percentile, report, settings};
+use crate::measure::{mebibytes, millis, percentile, report, setting, settings};
 use crate::sandbox::people::LEAD;
 
-const ROUNDS: usize = 300;
-
 pub async fn memory_and_presses() {
-    let (teams, matrix) = (Teams::start().await, Homeserver::start().await);
-    let (discord, telegram) = (Discord::start().await, Telegram::start().await);
     let places = [
         format!("teams:{}", teams::tenant::APPROVALS),
         format!("matrix:{}", matrix::ROOM),
@@ -34,6 +30,8 @@ pub async fn memory_and_presses() {
         format!("telegram:{}", world::user_id("lead")),
     ];
     let mut site = Site::on_sqlite(&settings_for(&places, &accounts)).await;
+    let (teams, matrix) = (Teams::start().await, Homeserver::start().await);
+    let (discord, telegram) = (Discord::start().await, Telegram::start().await);
     teams.connect(&mut site);
     matrix.connect(&mut site);
     discord.connect(&mut site);
@@ -43,7 +41,7 @@ pub async fn memory_and_presses() {
 
     // The platforms take turns, so that a slow spell of the machine falls on all of them alike.
     let mut rounds = Vec::new();
-    for round in 0..ROUNDS {
+    for round in 0..setting("SIGNOFF_PRESSES", 300) {
         let on_slack = Asked::on(&relay, "slack").await;
         let card = relay.slack.card(&on_slack.id).await;
         let on_slack = on_slack.time(card.press("approve", LEAD)).await;
