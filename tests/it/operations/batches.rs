@@ -129,10 +129,11 @@ async fn commands_in_one_batch_see_each_others_changes() {
 async fn a_late_caller_goes_ahead_of_a_flood_whose_batches_are_bounded_by_bytes() {
     let relay = TestRelay::with(SETTINGS).await;
     let flooder = relay.client("flooder", &[]).await;
-    let id = flooder.ask(large("read")).await;
+    // A token may have three calls on this in progress. With the first one's write, they fill a batch.
+    let id = flooder.ask(json!({"tool": "read", "metadata": {"text": "a".repeat(300_000)}})).await;
     let mut jam = Jam::start(&relay).await;
     jam.post(&flooder, "/v1/approvals", reads(20)).await;
-    jam.post(&flooder, &format!("/v1/approvals/{id}/claim"), vec![json!({}); 6]).await;
+    jam.post(&flooder, &format!("/v1/approvals/{id}/claim"), vec![json!({}); 3]).await;
     jam.post(&flooder, "/v1/approvals", reads(5)).await;
     jam.post(&relay.agent, "/v1/approvals", reads(1)).await;
 
