@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::discord::human;
 use crate::evidence::{Attempt, Evidence};
 use crate::sandbox::people::{BYSTANDER, LEAD, ONCALL};
 use crate::story::{Press, StoryLog, essence};
@@ -117,6 +118,7 @@ fn yes(findings: &mut Findings, account: &StoryLog, record: &Value) {
         let was_given =
             account.presses.iter().any(|press| (press.person, press.verdict) == (person, verdict));
         findings.require(NoWrongYes, was_given, "holds a review that no one gave");
+        let person = human(person);
         findings.require(NoWrongYes, [LEAD, ONCALL].contains(&person), "counts someone who is no reviewer");
         findings.require(
             NoWrongYes,
@@ -130,7 +132,7 @@ fn yes(findings: &mut Findings, account: &StoryLog, record: &Value) {
             "read" => 0,
             // `allowances` judges these.
             "credit" | "restart" if record["decision"]["by"] == "policy" => 0,
-            "wire" => 2,
+            "wire" | "deploy" => 2,
             _ => 1,
         };
         findings.require(NoWrongYes, approvers.len() >= needed, "is approved by too few people");

@@ -1,4 +1,4 @@
-//! What there is to see once the faults have stopped: in the database, in Slack and at the receivers.
+//! What there is to see once the faults have stopped: in the database, in chat and at the receivers.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -8,6 +8,7 @@ use harness::{Delivery, Ran};
 use serde_json::Value;
 
 use crate::check::text;
+use crate::discord;
 use crate::sandbox::Message;
 use crate::sandbox::people::BYSTANDER;
 use crate::story::StoryLog;
@@ -37,6 +38,7 @@ pub struct Attempt {
 
 pub struct Card {
     pub approval_id: String,
+    pub is_in_discord: bool,
     /// Whether the relay recorded it. It cannot know of a post whose reply was lost.
     pub is_known: bool,
     pub was_open: bool,
@@ -107,12 +109,26 @@ async fn cards(world: &World) -> Vec<Card> {
     for card in messages.iter().filter(|card| is_open(card)) {
         card.press("reject", BYSTANDER).await;
     }
+    let has_buttons = |card: &harness::discord::Message| !card.buttons().is_empty();
+    let in_discord = world.discord.state().messages.clone();
+    for card in in_discord.iter().filter(|card| has_buttons(card)) {
+        discord::press(&world.discord, &world.reviewer, card, "reject", "bystander").await;
+    }
     drain(world).await;
+    let afterwards = world.discord.state().messages.clone();
+    let in_discord = in_discord.iter().zip(&afterwards).map(|(card, now)| Card {
+        approval_id: format!("Discord's message {}", card.id),
+        is_in_discord: true,
+        is_known: known.contains(card.id.as_str()),
+        was_open: has_buttons(card),
+        is_open_after_a_press: has_buttons(now),
+    });
     let cards = messages.iter().map(|card| Card {
         approval_id: card.approval_id.clone().unwrap_or_default(),
+        is_in_discord: false,
         is_known: known.contains(card.ts.as_str()),
         was_open: is_open(card),
         is_open_after_a_press: is_open(card) && card.current().is_some_and(|now| is_open(&now)),
     });
-    cards.collect()
+    cards.chain(in_discord).collect()
 }

@@ -2,6 +2,7 @@
 
 mod allowances;
 mod check;
+mod discord;
 mod evidence;
 mod plant;
 mod story;
@@ -26,7 +27,6 @@ use self::plant::Plant;
 use self::story::StoryLog;
 use self::world::World;
 
-const STORIES_AT_ONCE: usize = 200;
 /// In each round of so many kills, the database crashes once and goes silent once.
 const KILLS_A_ROUND: usize = 10;
 const FINDINGS_SHOWN: usize = 5;
@@ -45,6 +45,9 @@ struct Options {
     requests: usize,
     #[arg(long, default_value_t = 100)]
     kills: usize,
+    /// How many requests are under way at a time
+    #[arg(long, default_value_t = 200)]
+    at_once: usize,
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// Break the relay from outside, and succeed only if the checker sees it
@@ -88,7 +91,7 @@ async fn run(database: Database, options: &Options) -> Vec<Finding> {
     let mut weather = JoinSet::new();
     match options.plant {
         Some(plant) => plant.before(&world).await,
-        None => drop(weather.spawn(world.clone().trouble_receivers(rng.fork()))),
+        None => drop(weather.spawn(world.clone().cause_trouble(rng.fork()))),
     }
 
     let (begun, struck) = (watch::Sender::new(0), watch::Sender::new(0));
@@ -119,7 +122,7 @@ async fn tell_stories(
     for index in 0..options.requests {
         let kills_due = (index * options.kills / options.requests).saturating_sub(1);
         struck.wait_for(|kills| *kills >= kills_due).await.unwrap();
-        if running.len() >= STORIES_AT_ONCE {
+        if running.len() >= options.at_once {
             accounts.push(running.join_next().await.unwrap().unwrap());
         }
         running.spawn(story::tell(world.clone(), index, rng.fork()));
@@ -175,10 +178,11 @@ fn summarise(evidence: &Evidence, silences: usize, options: &Options, started: I
         presses().filter(|press| press.was_acknowledged && !check::must_be_stored(press, evidence)).count()
     );
     println!(
-        "  {} webhook attempts, {} accepted; {} cards, of which {} were strays that a last press had to close",
+        "  {} webhook attempts, {} accepted; {} cards, of which {} were in Discord and {} were strays that a last press had to close",
         deliveries.len(),
         deliveries.iter().filter(|delivery| delivery.was_accepted).count(),
         cards.len(),
+        cards.iter().filter(|card| card.is_in_discord).count(),
         cards.iter().filter(|card| card.was_open && !card.is_known).count()
     );
 }

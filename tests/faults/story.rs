@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::Rng;
 use crate::allowances::STORIES_A_BATCH;
+use crate::discord::{self, Account, LEAD_THERE, ONCALL_THERE};
 use crate::sandbox::Message;
 use crate::sandbox::people::{BYSTANDER, LEAD, ONCALL};
 use crate::world::{World, pause};
@@ -24,6 +25,8 @@ const PATIENCE: Duration = Duration::from_secs(300);
 enum Act {
     Approve(&'static str),
     Reject(&'static str),
+    /// A press of this button in Discord.
+    InDiscord(&'static str, Account),
     /// A review by `LEAD`, with a token.
     ApproveOverApi,
     /// The same, with a grant.
@@ -32,7 +35,7 @@ enum Act {
     Revoke,
     Cancel,
 }
-use Act::{Approve, ApproveOverApi, Cancel, Grant, Reject, Revoke};
+use Act::{Approve, ApproveOverApi, Cancel, Grant, InDiscord, Reject, Revoke};
 
 /// The request's tool and timeout, and scenes in order. The acts of one scene race each other.
 type Plot = (&'static str, &'static str, &'static [&'static [Act]]);
@@ -56,6 +59,15 @@ const PLOTS: [Plot; 17] = [
     ("restart", "1h", &[&[Grant, Reject(ONCALL)]]),
     ("restart", "1h", &[&[Grant], &[Revoke]]),
 ];
+
+/// These have a card on both platforms, and need two approvals.
+const PLOTS_ON_BOTH: [Plot; 3] = [
+    ("deploy", "1h", &[&[Approve(LEAD), InDiscord("approve", ONCALL_THERE)]]),
+    ("deploy", "1h", &[&[Approve(LEAD), InDiscord("approve", LEAD_THERE)], &[Cancel]]),
+    ("deploy", "1h", &[&[Approve(LEAD), Approve(ONCALL), InDiscord("reject", ONCALL_THERE)]]),
+];
+/// Discord takes 50 calls a second, so only one story in this many uses it.
+const ON_BOTH_EVERY: usize = 25;
 
 #[derive(Default)]
 pub struct StoryLog {
@@ -91,7 +103,8 @@ pub async fn tell(world: Arc<World>, index: usize, rng: Rng) -> StoryLog {
     let (agent, receiver) = &world.agents[index % world.agents.len()];
     let (agent, callback_url) = (agent.clone(), receiver.url.clone());
     let story = Story { world, agent, rng: rng.into(), account: Mutex::default() };
-    let plot = PLOTS[story.rng().random_range(0..PLOTS.len())];
+    let plots = if index.is_multiple_of(ON_BOTH_EVERY) { &PLOTS_ON_BOTH[..] } else { &PLOTS };
+    let plot = plots[story.rng().random_range(0..plots.len())];
     let (task_id, (tool, timeout, _)) = (format!("story-{index}"), plot);
     let request = json!({
         "tool": tool, "arguments": {"order": index, "batch": index / STORIES_A_BATCH, "amount": 10 + index % 7}, "timeout": timeout,
@@ -156,6 +169,9 @@ impl Story {
         match act {
             Approve(person) => self.press(card, "approve", person).await,
             Reject(person) => self.press(card, "reject", person).await,
+            InDiscord(verdict, account) => {
+                self.press_in_discord(approval["id"].as_str().unwrap(), verdict, account).await
+            }
             Cancel => drop(self.call(&self.agent, Method::POST, &path("cancel"), None, &json!({})).await),
             Revoke => self.revoke(approval["id"].as_str().unwrap()).await,
             ApproveOverApi | Grant => {
@@ -203,6 +219,25 @@ impl Story {
             self.note(|account| account.presses.push(Press { person, verdict, during, was_acknowledged }));
             if was_acknowledged {
                 return;
+            }
+            pause(&mut rng, 20..200).await;
+        }
+    }
+
+    /// Gives up after a while, because a request that ends first may never get a card there.
+    async fn press_in_discord(&self, id: &str, verdict: &'static str, (handle, person, _): Account) {
+        let (mut rng, platform) = (self.rng(), &self.world.discord);
+        for _ in 0..20 {
+            if let Some(card) = discord::card(platform, id) {
+                let (replica, start) = (self.agent.at(self.world.any_url(&mut rng)), Instant::now());
+                let was_acknowledged = discord::press(platform, &replica, &card, verdict, handle).await;
+                let during = start..Instant::now();
+                self.note(|account| {
+                    account.presses.push(Press { person, verdict, during, was_acknowledged })
+                });
+                if was_acknowledged {
+                    return;
+                }
             }
             pause(&mut rng, 20..200).await;
         }

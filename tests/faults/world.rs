@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use harness::discord::Discord;
 use harness::{Answer, Client, Cluster, Process, Proxy, Receiver, Site};
 use rand::RngExt;
 use tokio::sync::Mutex;
 
 use crate::allowances::{BUDGET, USES};
 use crate::plant::Plant;
-use crate::{Database, Rng};
+use crate::{Database, Rng, discord};
 
 pub const REPLICAS: usize = 2;
 const AGENTS: usize = 4;
@@ -19,14 +20,28 @@ const AGENTS: usize = 4;
 /// The rules of the run. `check` tests the relay against them without reading this text.
 const SETTINGS: &str = r##"
 limits = { creates_per_second = 100000 }
-rules = [
-    { name = "reads", tool = ["read"], decide = "approve" },
-    { name = "wires", tool = ["wire"], approvals = 2, channel = "#finance" },
-    { name = "credits", tool = ["credit"], decide = "approve", budget = [
-        { sum = "arguments.amount", max = BUDGET, every = "30d", per = "arguments.batch" },
-    ] },
-    { name = "restarts", tool = ["restart"], grant = { max = "1h", uses = USES, same = ["arguments.batch"] } },
-]
+
+[[rules]]
+name = "reads"
+tool = ["read"]
+decide = "approve"
+
+[[rules]]
+name = "wires"
+tool = ["wire"]
+approvals = 2
+channel = "#finance"
+
+[[rules]]
+name = "credits"
+tool = ["credit"]
+decide = "approve"
+budget = [{ sum = "arguments.amount", max = BUDGET, every = "30d", per = "arguments.batch" }]
+
+[[rules]]
+name = "restarts"
+tool = ["restart"]
+grant = { max = "1h", uses = USES, same = ["arguments.batch"] }
 "##;
 
 pub struct World {
@@ -36,6 +51,7 @@ pub struct World {
     /// `LEAD`'s token.
     pub reviewer: Client,
     pub site: Site,
+    pub discord: Discord,
     pub outages: Mutex<Vec<Range<Instant>>>,
     pub silences: AtomicUsize,
     postgres: Option<(Cluster, Proxy)>,
@@ -53,8 +69,8 @@ impl World {
             _ => (BUDGET, USES),
         };
         let rules = SETTINGS.replace("BUDGET", &budget.to_string()).replace("USES", &uses.to_string());
-        let settings = format!("{}\n{rules}", plant.map_or("", Plant::settings));
-        let (site, postgres) = match database {
+        let settings = format!("{}\n{rules}\n{}", plant.map_or("", Plant::settings), discord::settings());
+        let (mut site, postgres) = match database {
             Database::Sqlite => (Site::on_sqlite(&settings).await, None),
             Database::Postgres => {
                 let cluster = Cluster::start().await;
@@ -63,6 +79,9 @@ impl World {
                 (site, Some((cluster, proxy)))
             }
         };
+        let discord = Discord::start().await;
+        discord.connect(&mut site);
+        site.set("DISCORD_PUBLIC_KEY", &Discord::public_key());
         let replicas = futures_util::future::join_all((0..REPLICAS).map(|_| site.serve())).await;
         let urls: Vec<_> = replicas.iter().map(|replica| replica.url.clone()).collect();
         let mut agents = Vec::new();
@@ -79,6 +98,7 @@ impl World {
             agents,
             reviewer,
             site,
+            discord,
             outages: Mutex::default(),
             silences: 0.into(),
             postgres,
@@ -123,11 +143,12 @@ impl World {
         self.silences.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// At any time, one receiver in the four may be failing.
-    pub async fn trouble_receivers(self: Arc<Self>, mut rng: Rng) {
+    /// At any time, one receiver in the four may be failing, and so may one call to Discord.
+    pub async fn cause_trouble(self: Arc<Self>, mut rng: Rng) {
         let troubles =
             [Answer::Status(500), Answer::Hang, Answer::WithHeader(429, "retry-after", "1".into())];
         loop {
+            discord::trouble(&self.discord, &mut rng);
             let (_, receiver) = &self.agents[rng.random_range(0..AGENTS)];
             receiver.answer(troubles[rng.random_range(0..troubles.len())].clone());
             pause(&mut rng, 100..600).await;
@@ -138,6 +159,7 @@ impl World {
 
     pub fn calm_down(&self) {
         self.site.slack.clear_all_faults();
+        self.discord.change(|state| state.faults.clear());
         self.agents.iter().for_each(|(_, receiver)| receiver.answer(Answer::Status(204)));
     }
 }
