@@ -31,6 +31,8 @@ impl<'a> Typed<'a> {
             Some("approve" | "✅") => Verdict::Approve,
             Some("reject" | "❌") => Verdict::Reject,
             Some("answer") => Verdict::Answer,
+            // "Rejected" and "Reject, too risky" must not be taken for talk, or for the answer to a question.
+            Some(word) if word.starts_with("reject") || word.starts_with('❌') => return Self::Unclear,
             _ => return Self::Other,
         };
         match words.next() {
@@ -83,11 +85,15 @@ fn values_of<'a>(question: &'a Question, answer: &'a str) -> Result<Vec<&'a str>
 }
 
 /// Finds an option's id by its number on the card or by its label. The agent chose the labels, so one that
-/// is also another option's number is not guessed at. `#2` is always the second option.
+/// is also another option's number is not guessed at, with a `#` before it or without.
 fn option<'a>(question: &'a Question, word: &str) -> Result<&'a str, &'static str> {
     let numbered = |digits: &str| question.options.get(digits.parse::<usize>().ok()?.checked_sub(1)?);
     if let Some(option) = word.strip_prefix('#').and_then(numbered) {
-        return Ok(&option.id);
+        let is_anothers = question.options.iter().any(|it| it.id != option.id && it.label.trim() == word);
+        return match is_anothers {
+            true => Err("That is another option's label. Give the number without a #."),
+            false => Ok(&option.id),
+        };
     }
     let labelled = question.options.iter().filter(|it| it.label.trim().to_lowercase() == word.to_lowercase());
     let mut ids: Vec<&str> = labelled.chain(numbered(word)).map(|option| option.id.as_str()).collect();
@@ -110,8 +116,14 @@ mod tests {
         assert_eq!(Typed::parse(" Approve. "), decides(Verdict::Approve, "", false));
         assert_eq!(Typed::parse("reject: at 9:30,\n  no"), decides(Verdict::Reject, "at 9:30,\n  no", false));
         assert_eq!(Typed::parse("Confirm answer: 7"), decides(Verdict::Answer, "7", true));
-        for unclear in ["approve it later", "approve or not: who knows", "✅ means yes", "reject\ntoo much"]
-        {
+        for unclear in [
+            "approve it later",
+            "approve or not: who knows",
+            "✅ means yes",
+            "reject\ntoo much",
+            "Reject, too risky",
+            "Rejected",
+        ] {
             assert_eq!(Typed::parse(unclear), Typed::Unclear, "{unclear}");
         }
         for talk in ["approve?", "do not approve", "approved", "confirm", "", "> approve"] {
@@ -130,5 +142,10 @@ mod tests {
         for wrong in ["2", "0", "3", "b", ""] {
             assert!(values_of(&question, wrong).is_err(), "{wrong}");
         }
+        let options =
+            [("a", "#2"), ("b", "#1")].map(|(id, label)| Choice { id: id.into(), label: label.into() });
+        let question = Question { options: options.into(), ..question };
+        assert!(values_of(&question, "#2").is_err());
+        assert_eq!(values_of(&question, "2"), Ok(vec!["b"]));
     }
 }

@@ -79,8 +79,7 @@ impl Interaction {
 impl InteractionHandler {
     pub async fn handle(&self, interaction: &Interaction, update: &Update) -> Result<Handled, Unavailable> {
         let key = interaction.key_of(&update.id);
-        let was_handled = interaction.in_time(self.relay.listeners.was_handled(&key)).await;
-        if was_handled.map_err(|error| self.unavailable(interaction, &error))? {
+        if self.was_handled(interaction, &update.id).await? {
             return Ok(Handled::Ignored);
         }
         let handled = match self.plan(interaction, update).await {
@@ -98,6 +97,12 @@ impl InteractionHandler {
             Err(error) => self.refusal_or_outage(interaction, &error)?,
         };
         Ok(if self.is_new(interaction, &update.id).await? { handled } else { Handled::Ignored })
+    }
+
+    pub async fn was_handled(&self, interaction: &Interaction, update_id: &str) -> Result<bool, Unavailable> {
+        let found =
+            interaction.in_time(self.relay.listeners.was_handled(&interaction.key_of(update_id))).await;
+        found.map_err(|error| self.unavailable(interaction, &error))
     }
 
     /// Records an update that [`Self::handle`] is not for, such as a command, and returns whether it is new.

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use moka::future::Cache;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::names::{Channel, Reference};
 use super::payload::{self, EPHEMERAL, Payload};
@@ -28,6 +29,7 @@ const MODAL: u8 = 9;
 /// Opens the data of the button that brings a refused form back.
 const REOPEN: &str = "reopen:";
 const DRAFT_LIFE: Duration = Duration::from_secs(15 * 60);
+const MEMBER_WITHIN: Duration = Duration::from_secs(1);
 const MAX_DRAFTS: u64 = 200;
 /// An entry takes up to six of a message's forty components.
 const MAX_LISTED: usize = 6;
@@ -35,6 +37,8 @@ const PROBLEM_ROOM: usize = 400;
 
 const OTHER_SERVER: &str = "signoff does not work for this server, so nothing was recorded.";
 const NO_SERVER: &str = "signoff could not check which server this is, so nothing was recorded. Try again.";
+const NO_MEMBER: &str =
+    "signoff could not check that you are in the server, so nothing was recorded. Try again.";
 /// After a restart, the Gateway can deliver the same press again.
 const NOT_SURE: &str =
     "signoff's database did not answer, so this may not be recorded. If the card does not change, try again.";
@@ -71,12 +75,23 @@ impl Inbound {
                     return Some(tell(Line::of(NO_SERVER)));
                 }
             }
+        } else {
+            // Someone who has left the server can still press in their direct messages, so this must not fail.
+            let member = timeout(MEMBER_WITHIN, self.discord.server.member(&interaction.actor.id)).await;
+            if !matches!(member, Ok(Ok(_))) {
+                return Some(privately(giving_back(Line::of(NO_MEMBER), payload)));
+            }
         }
         match payload.kind {
             payload::PRESS => self.press(&interaction, payload).await,
-            payload::SUBMISSION => match self.handler.is_new(&interaction, &payload.id).await {
-                Ok(true) => Some(self.submit(&interaction, payload).await),
-                Ok(false) => None,
+            payload::SUBMISSION => match self.handler.was_handled(&interaction, &payload.id).await {
+                Ok(false) => {
+                    // It is marked afterwards, so that a crash loses no review. A repeat of one is only refused.
+                    let response = self.submit(&interaction, payload).await;
+                    self.handler.is_new(&interaction, &payload.id).await.ok();
+                    Some(response)
+                }
+                Ok(true) => None,
                 Err(_) => Some(privately(giving_back(Line::of(NOT_SURE), payload))),
             },
             payload::COMMAND => match self.handler.is_new(&interaction, &payload.id).await {

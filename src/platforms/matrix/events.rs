@@ -6,6 +6,8 @@ use serde_json::value::RawValue;
 
 use super::messages::{MESSAGE, REACTION};
 use super::names::{is_event, is_user};
+use crate::approval::Verdict;
+use crate::chat::form::typed::Typed;
 use crate::chat::interaction::Gesture;
 
 const REDACTION: &str = "m.room.redaction";
@@ -30,7 +32,7 @@ pub enum Act {
     On(String, Gesture),
     /// An encrypted reply to the message with this id.
     Unreadable(String),
-    /// The event with this id was removed.
+    /// The event with this id was removed or reworded.
     Removed(String),
     /// A message that refers to no other.
     Said(String),
@@ -44,7 +46,7 @@ impl Event {
             .filter(|event: &Self| is_event(&event.event_id) && is_user(&event.sender))
     }
 
-    /// An edit of a message is not read, so that no one decides by rewording something old.
+    /// The new text of an edited message is not read, so that no one decides by rewording something old.
     pub fn act(&self) -> Option<Act> {
         let id = |value: &Value| value.as_str().filter(|id| is_event(id)).map(str::to_owned);
         let relation = &self.content["m.relates_to"];
@@ -63,9 +65,16 @@ impl Event {
                 .or(id(&self.content["redacts"]))
                 .map(Act::Removed),
             (MESSAGE, Some("m.thread")) => {
-                let is_direct = relation["is_falling_back"] != true && replied_to == related;
-                Some(Act::On(related?, reply(is_direct)?))
+                let chosen = replied_to.filter(|_| relation["is_falling_back"] != true);
+                let gesture = reply(chosen == related)?;
+                // A yes to another message in the thread, such as a copy of another card, is no yes to its card.
+                let is_no = matches!(
+                    Typed::parse(without_quote(text?)),
+                    Typed::Verdict { verdict: Verdict::Reject, .. }
+                );
+                Some(Act::On(chosen.filter(|_| !is_no).or(related)?, gesture))
             }
+            (MESSAGE, Some("m.replace")) => related.map(Act::Removed),
             (MESSAGE, None) => match replied_to {
                 Some(message) => Some(Act::On(message, reply(true)?)),
                 None => Some(Act::Said(text?.to_owned())),
@@ -112,10 +121,11 @@ mod tests {
             (json!({"m.in_reply_to": {"event_id": "$card"}}), true),
             (in_thread("$card", false), true),
             (in_thread("$card", true), false),
-            (in_thread("$talk", false), false),
         ] {
             assert_eq!(reply("7", relation), Some(("7".to_owned(), is_direct)));
         }
+        assert_eq!(reply("approve", in_thread("$talk", false)), None);
+        assert_eq!(reply("reject", in_thread("$talk", false)), Some(("reject".to_owned(), false)));
     }
 
     #[test]
@@ -126,13 +136,11 @@ mod tests {
     }
 
     #[test]
-    fn an_edit_and_a_removed_reaction_say_nothing() {
+    fn an_edit_only_takes_back_and_a_removed_reaction_says_nothing() {
         let relation =
             json!({"rel_type": "m.replace", "event_id": "$card", "m.in_reply_to": {"event_id": "$card"}});
-        assert!(
-            act_of(MESSAGE, json!({"msgtype": "m.text", "body": "approve", "m.relates_to": relation}))
-                .is_none()
-        );
+        let edit = act_of(MESSAGE, json!({"msgtype": "m.text", "body": "approve", "m.relates_to": relation}));
+        assert!(matches!(edit, Some(Act::Removed(id)) if id == "$card"));
         assert!(act_of(REACTION, json!({})).is_none());
     }
 }

@@ -99,16 +99,27 @@ async fn read_batch(
 
     let rooms = batch.rooms.join.iter().chain(&batch.rooms.leave);
     let mut must_be_stored = since.is_none();
+    let mut all = Vec::new();
     for (room, Room { timeline }) in rooms {
         must_be_stored |= timeline.limited || !timeline.events.is_empty();
-        if let (true, Some(from), Some(to)) = (timeline.limited, &since, &timeline.prev_batch) {
-            fill_gap(inbound, own_id, room, (from, to)).await?;
-        }
+        let mut events = match (timeline.limited, &since, &timeline.prev_batch) {
+            (true, Some(from), Some(to)) => fill_gap(inbound, own_id, room, (from, to)).await?,
+            _ => Vec::new(),
+        };
         // The first answer holds each room's past. Only what was done since the relay started is meant for it.
         let is_for_us = |event: &Event| since.is_some() || event.origin_server_ts >= inbound.started_at.0;
-        for event in timeline.events.iter().filter_map(|raw| Event::parse(raw)).filter(is_for_us) {
-            inbound.handle(room, &event).await?;
-        }
+        events.extend(timeline.events.iter().filter_map(|raw| Event::parse(raw)).filter(is_for_us));
+        // A room's own order stands, even if another server's clock disagrees with it.
+        let mut at = i64::MIN;
+        all.extend(events.into_iter().map(|event| {
+            at = at.max(event.origin_server_ts);
+            (at, room, event)
+        }));
+    }
+    // A request can have cards in several rooms, and a later yes must not overtake an earlier no.
+    all.sort_by_key(|(at, ..)| *at);
+    for (_, room, event) in &all {
+        inbound.handle(room, event).await?;
     }
     if must_be_stored {
         cursor.advance(&format!("{own_id} {}", batch.next_batch)).await;
@@ -131,15 +142,15 @@ fn event_filter(own_id: &str) -> Value {
     json!({"types": TYPES, "not_senders": [own_id], "limit": EVENTS_AT_ONCE})
 }
 
-/// Handles the events that a sync left out, oldest first.
+/// Returns the events that a sync left out, oldest first.
 async fn fill_gap(
     inbound: &Inbound,
     own_id: &str,
     room: &str,
     (from, to): (&str, &str),
-) -> Result<(), Error> {
+) -> Result<Vec<Event>, Error> {
     let (filter, limit) = (event_filter(own_id).to_string(), EVENTS_AT_ONCE.to_string());
-    let mut from = from.to_owned();
+    let (mut from, mut events) = (from.to_owned(), Vec::new());
     loop {
         let query = [("dir", "f"), ("from", &from), ("to", to), ("filter", &filter), ("limit", &limit)];
         let page =
@@ -148,16 +159,14 @@ async fn fill_gap(
             // One room that the bot may no longer read must not hold up the others.
             Err(error) if error.is_final() => {
                 tracing::error!(room, error = %Failure::from(error), "some of a Matrix room's events cannot be read");
-                return Ok(());
+                return Ok(events);
             }
             page => page?,
         };
-        for event in page.chunk.iter().filter_map(|raw| Event::parse(raw)) {
-            inbound.handle(room, &event).await?;
-        }
+        events.extend(page.chunk.iter().filter_map(|raw| Event::parse(raw)));
         match page.end {
             Some(end) if end != from && end != to => from = end,
-            _ => return Ok(()),
+            _ => return Ok(events),
         }
     }
 }

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use moka::future::Cache;
 use tokio_util::sync::CancellationToken;
 
 use super::INFO;
@@ -21,6 +22,8 @@ use crate::time::Span;
 /// An older command is not run, since `away 2d` counts from now.
 const OLDEST_COMMAND: Span = Span::hours(1);
 const MAX_LISTED: usize = 10;
+const MAX_ASKED: u64 = 2000;
+const CARD_FIRST: &str = "Press the button on the card first.";
 const NOTHING_RECORDED: &str = "Nothing was recorded. ";
 const ANONYMOUS: &str = "signoff cannot tell who sent that. Press a button, or reply under your own name.";
 const NOT_A_REPLY: &str = "To decide, press a button on the request's card, or reply to the card itself.";
@@ -34,6 +37,8 @@ pub struct Inbound {
     handler: InteractionHandler,
     notices: Notices,
     commands: Allowance,
+    /// Who has been asked "Are you sure?", and about which card. Anyone in the group can press that question's button.
+    asked: Cache<(i64, String), ()>,
 }
 
 fn interaction(user: &User) -> Interaction {
@@ -43,7 +48,7 @@ fn interaction(user: &User) -> Interaction {
 impl Inbound {
     pub fn new(api: Arc<Api>, handler: InteractionHandler, stop: CancellationToken) -> Self {
         let (bot, notices) = (api.bot, Notices::new(api, handler.clone(), stop));
-        Self { bot, handler, notices, commands: Allowance::default() }
+        Self { bot, handler, notices, commands: Allowance::default(), asked: Cache::new(MAX_ASKED) }
     }
 
     /// Returns once what the person did is stored.
@@ -72,6 +77,10 @@ impl Inbound {
         // The only replies that have a button are those that ask "Are you sure?" below a card.
         let confirmed = message.parent_from(self.bot).filter(|_| message.has_button(&press.data));
         let card = confirmed.unwrap_or(message).reference(self.bot);
+        let asked = (press.from.id, card.to_string());
+        if confirmed.is_some() && !self.asked.contains_key(&asked) {
+            return self.notices.alert(press, Line::of(NOTHING_RECORDED).ours(CARD_FIRST), None);
+        }
         let (id, gesture) =
             (format!("{} {}", self.bot, press.id), Gesture::Button(ShortData(press.data.clone())));
         match self.submit(&press.from, id, card, gesture).await {
@@ -87,6 +96,7 @@ impl Inbound {
                 }
             }
             Handled::Confirm(question) => {
+                self.asked.insert(asked, ()).await;
                 self.notices.toast(press, &Line::of(CONFIRM_BELOW));
                 self.notices.reply(card, question);
             }

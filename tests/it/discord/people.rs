@@ -1,5 +1,6 @@
 //! Who counts: listed people, roles, and those who have left.
 
+use harness::discord::Fault;
 use harness::discord::server::{Member, role_id, user_id};
 use harness::refund_of;
 use serde_json::json;
@@ -54,6 +55,12 @@ async fn someone_who_has_left_the_server_cannot_approve_in_their_direct_messages
     relay.discord.change(|state| state.members.retain(|member| member.id != lead));
     // The restart empties the caches, which otherwise take a minute.
     relay.relay.restart().await;
+    (0..20).for_each(|_| relay.discord.fail("get_member", Fault::Refuse(500, 0)));
+    assert_says(
+        &relay.answer_to(&id, "approve", "lead").await.notice(),
+        "could not check that you are in the server",
+    );
+    relay.discord.change(|state| state.faults.clear());
     assert_says(&relay.answer_to(&id, "approve", "lead").await.notice(), "not a reviewer");
 }
 

@@ -45,6 +45,42 @@ async fn reactions_made_while_the_relay_was_down_count_in_order_however_many_the
 
 #[tokio::test]
 #[ignore = "needs Synapse: run .ci/matrix"]
+async fn an_earlier_no_in_one_room_beats_a_later_yes_in_another() {
+    let mut relay = MatrixRelay::with("default.channel = 'matrix:dm'").await;
+    let mut requests = Vec::new();
+    for amount in [1, 2] {
+        let id = relay.ask(refund_of(amount)).await;
+        let is_posted = |approval: &serde_json::Value| {
+            [0, 1].iter().all(|&at| approval["cards"][at]["state"] == "posted")
+        };
+        relay.agent.read_when(&id, is_posted).await;
+        let (number, mut cards) = (relay.number(&id).await, relay.matrix.messages().await);
+        cards.retain(|message| message.is_card_of(&number));
+        requests.push((id, cards));
+    }
+    relay.relay.kill().await;
+
+    // Each room has the no for one of the requests, so no order of rooms gets both right.
+    let mut last = String::new();
+    for ((_, cards), people) in requests.iter().zip([["lead", "oncall"], ["oncall", "lead"]]) {
+        for (who, emoji) in people.into_iter().zip(["❌", "✅"]) {
+            for card in cards {
+                if relay.matrix.name_of(&card.room).await == who {
+                    last = relay.matrix.react(card, who, emoji).await;
+                }
+            }
+        }
+    }
+    relay.relay.restart().await;
+
+    relay.matrix.tap.settled(&last).await;
+    for (id, _) in &requests {
+        assert_eq!(relay.status(id).await, "rejected");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Synapse: run .ci/matrix"]
 async fn a_reaction_that_is_removed_or_too_late_when_the_relay_returns_does_not_count() {
     let mut relay = MatrixRelay::with("").await;
     let regretted = relay.ask(refund_of(1)).await;

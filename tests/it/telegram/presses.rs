@@ -109,7 +109,9 @@ async fn a_confirmation_is_a_second_button_that_goes_once_it_is_pressed() {
     assert_says(&telegram.press(&card, "approve", "lead").await.0, "Are you sure?");
     let question = telegram.message_where(|message| message.reply_to == Some(card.id)).await;
     assert_says(question.text(), "Approve request #1: Refund order A17");
-    assert_alert(telegram.press(&question, "approve", "bystander").await, "not a reviewer");
+    for other in ["bystander", "oncall"] {
+        assert_alert(telegram.press(&question, "approve", other).await, "on the card first");
+    }
     assert_eq!(relay.status(&id).await, "pending");
 
     telegram.press(&question, "approve", "lead").await;
