@@ -32,7 +32,14 @@ impl Finding {
         Self { health, subject: subject.to_string(), text: text.to_string() }
     }
 
-    fn of(subject: String, checked: Checked) -> Self {
+    /// The fault of a check whose call failed.
+    pub fn failed(subject: impl ToString, error: impl Into<Failure>) -> Self {
+        let failure: Failure = error.into();
+        Self::new(Health::Fault, subject, failure)
+    }
+
+    /// The result of a check, in which a failed call counts as a fault.
+    pub fn of(subject: String, checked: Checked) -> Self {
         let (health, text) = checked.unwrap_or_else(|failure| (Health::Fault, failure.message));
         Self { health, subject, text }
     }

@@ -3,6 +3,7 @@
 mod discord;
 pub mod http;
 mod matrix;
+mod notices;
 pub mod slack;
 mod teams;
 mod telegram;
@@ -92,6 +93,19 @@ pub struct Guide {
     /// The steps before the relay is started, and those while it runs.
     pub before: Vec<String>,
     pub after: Vec<String>,
+}
+
+/// The commented `[[people]]` entry that `signoff init` writes for a platform that gives no addresses.
+fn people_example(platform: &PlatformInfo, id: &str) -> String {
+    let PlatformInfo { name, title, .. } = platform;
+    format!(
+        r#"
+# {title} gives no email addresses. List an account to name it by address, or to let "anyone" cover it.
+# [[people]]
+# email = "ana@example.com"
+# accounts = ["{name}:{id}"]
+"#
+    )
 }
 
 pub fn kind(name: &str) -> Result<&'static PlatformKind, String> {

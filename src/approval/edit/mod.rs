@@ -44,8 +44,8 @@ impl Request {
 }
 
 impl Terms {
-    /// Adds the first request's masks. An edit can lead to another rule, which must not reveal what the first
-    /// one hid.
+    /// Also hides whatever `first` hides. An edit, or another reading of a request, can lead to a second rule,
+    /// which must not reveal what the first one hid.
     pub fn keep_masks_of(&mut self, first: &Self) {
         self.show_secrets &= first.show_secrets;
         for pattern in &first.hide {

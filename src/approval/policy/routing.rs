@@ -126,11 +126,8 @@ fn route_ambiguous(request: &Request, matches: &[RuleMatch<'_>], ambiguity: &Amb
     };
     let mut route = strictest.rule.route(request, ruling);
     // An ambiguous request must not reveal what any of these rules hides.
-    route.terms.show_secrets = matches.iter().all(|it| it.rule.terms.show_secrets);
-    for pattern in matches.iter().flat_map(|it| &it.rule.terms.hide) {
-        if !route.terms.hide.contains(pattern) {
-            route.terms.hide.push(pattern.clone());
-        }
+    for other in matches {
+        route.terms.keep_masks_of(&other.rule.terms);
     }
     let caution = explain(ambiguity, request, &route.terms);
     match &mut route.ruling {

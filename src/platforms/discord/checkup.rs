@@ -19,9 +19,9 @@ struct Application {
 pub async fn check_up(discord: &Discord, channels: &[&str]) -> Result<Vec<Finding>, Vec<Finding>> {
     const BOT: &str = "Discord bot";
     const SERVER: &str = "Discord server";
-    let fault = |subject, failure: Failure| vec![Finding::new(Health::Fault, subject, failure)];
-    let (bot, app) = account(discord).await.map_err(|failure| fault(BOT, failure))?;
-    let (id, member, roles) = server(discord, &bot).await.map_err(|failure| fault(SERVER, failure))?;
+    let (bot, app) = account(discord).await.map_err(|failure| vec![Finding::failed(BOT, failure)])?;
+    let (id, member, roles) =
+        server(discord, &bot).await.map_err(|failure| vec![Finding::failed(SERVER, failure)])?;
 
     let (health, text) = check_interactions(discord, &app);
     let mut findings = vec![
@@ -37,8 +37,7 @@ pub async fn check_up(discord: &Discord, channels: &[&str]) -> Result<Vec<Findin
     ];
     for channel in channels {
         let checked = check_channel(discord, channel, &member, &roles).await;
-        let (health, text) = checked.unwrap_or_else(|failure| (Health::Fault, failure.message));
-        findings.push(Finding::new(health, format!("channel discord:{channel}"), text));
+        findings.push(Finding::of(format!("channel discord:{channel}"), checked));
     }
     Ok(findings)
 }

@@ -2,15 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use super::{names, permissions};
-use crate::platforms::{Guide, Init};
-
-const PEOPLE: &str = "
-# Discord gives no email addresses. List an account to name it by address, or to let \"anyone\" cover it.
-# [[people]]
-# email = \"ana@example.com\"
-# accounts = [\"discord:80351110224678912\"]
-";
+use super::{INFO, names, permissions};
+use crate::platforms::{Guide, Init, people_example};
 
 const CREATE: &str = "Create an application at https://discord.com/developers/applications. On its Bot page, turn on \
                       Server Members Intent if a role is to review, and press Reset Token:\n\n   \
@@ -35,7 +28,7 @@ pub fn init(init: &Init<'_>) -> Result<Guide> {
     }
     let filling_in = if init.app_id.is_some() { "" } else { ", with the Application ID filled in" };
     let mut guide = Guide {
-        settings: PEOPLE.to_owned(),
+        settings: people_example(&INFO, "80351110224678912"),
         before: vec![
             CREATE.to_owned(),
             format!("Add the bot to your server with this link{filling_in}:\n\n   {link}"),

@@ -9,12 +9,11 @@ use crate::failure::Failure;
 pub async fn check_up(matrix: &Matrix, rooms: &[&str]) -> Result<Vec<Finding>, Vec<Finding>> {
     const ACCOUNT: &str = "Matrix account";
     let own_id = matrix.api.own_id().await;
-    let own_id = own_id.map_err(|error| vec![Finding::new(Health::Fault, ACCOUNT, Failure::from(error))])?;
+    let own_id = own_id.map_err(|error| vec![Finding::failed(ACCOUNT, error)])?;
     let mut findings = vec![Finding::new(Health::Good, ACCOUNT, format!("the token is that of {own_id}"))];
     for room in rooms {
         let checked = check_room(matrix, own_id, room).await;
-        let (health, text) = checked.unwrap_or_else(|failure| (Health::Fault, failure.message));
-        findings.push(Finding::new(health, format!("room matrix:{room}"), text));
+        findings.push(Finding::of(format!("room matrix:{room}"), checked));
     }
     Ok(findings)
 }

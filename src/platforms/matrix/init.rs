@@ -2,14 +2,8 @@
 
 use anyhow::Result;
 
-use crate::platforms::{Guide, Init};
-
-const PEOPLE: &str = "
-# Matrix gives no email addresses. List an account to name it by address, or to let \"anyone\" cover it.
-# [[people]]
-# email = \"ana@example.com\"
-# accounts = [\"matrix:@ana:example.com\"]
-";
+use super::INFO;
+use crate::platforms::{Guide, Init, people_example};
 
 const ACCOUNT: &str = "On your homeserver, register an ordinary account for the bot. With Synapse:
 
@@ -24,7 +18,7 @@ const LOG_IN: &str = r#"Log the bot in, and copy access_token from the answer:
 
 pub fn init(init: &Init<'_>) -> Result<Guide> {
     let mut guide = Guide {
-        settings: PEOPLE.to_owned(),
+        settings: people_example(&INFO, "@ana:example.com"),
         before: vec![ACCOUNT.to_owned(), LOG_IN.to_owned()],
         ..Guide::default()
     };

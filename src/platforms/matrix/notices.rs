@@ -1,12 +1,10 @@
-//! Sends what the bot says to one person. This is apart from the reading, so that a rate limit delays no press.
+//! Sends what the bot says to one person. It runs in the background, so that a rate limit delays no press.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::Value;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -16,14 +14,12 @@ use super::{INFO, Matrix, render};
 use crate::approval::derived_id;
 use crate::chat::cards::shrink::fitted;
 use crate::chat::model::{Card, Line, Span, Untrusted};
-use crate::failure::{Failure, Retry};
+use crate::failure::Failure;
+use crate::platforms::notices::{RateLimiter, grace_period_after, retry_delay};
 
 const MAX_WAITING: usize = 200;
 const MAX_ATTEMPTS: u32 = 6;
-/// Notices use up the bot's rate limit, which the cards need, so one person gets only so many in a minute.
-const MAX_PER_PERSON: u32 = 12;
-const MINUTE: Duration = Duration::from_secs(60);
-const FINISH_WITHIN: Duration = Duration::from_secs(2);
+const NOTICES_PER_MINUTE: u32 = 12;
 
 pub struct Notice {
     person: String,
@@ -72,21 +68,16 @@ pub fn queue(matrix: Arc<Matrix>, stop: CancellationToken) -> (Notices, impl Fut
     let worker = async move {
         tokio::select! {
             () = send_all(&matrix, waiting) => {}
-            () = async { stop.cancelled().await; sleep(FINISH_WITHIN).await } => {}
+            () = grace_period_after(&stop) => {}
         }
     };
     (Notices(sender), worker)
 }
 
 async fn send_all(matrix: &Matrix, mut waiting: mpsc::Receiver<Notice>) {
-    let (mut counts, mut counted_from) = (HashMap::<String, u32>::new(), Instant::now());
+    let limiter = RateLimiter::per_minute(NOTICES_PER_MINUTE);
     while let Some(notice) = waiting.recv().await {
-        if counted_from.elapsed() > MINUTE {
-            (counts, counted_from) = (HashMap::new(), Instant::now());
-        }
-        let count = counts.entry(notice.person.clone()).or_default();
-        *count += 1;
-        if *count <= MAX_PER_PERSON
+        if limiter.take(notice.person.clone())
             && let Err(error) = deliver(matrix, &notice).await
         {
             tracing::warn!(%error, "a notice could not be sent on Matrix");
@@ -99,9 +90,8 @@ async fn deliver(matrix: &Matrix, notice: &Notice) -> Result<(), Failure> {
     loop {
         let Err(failure) = attempt(matrix, notice).await else { return Ok(()) };
         attempts += 1;
-        match failure.retry {
-            Retry::After(pause) if attempts < MAX_ATTEMPTS => sleep(pause.to_std().min(MINUTE)).await,
-            Retry::Soon if attempts < MAX_ATTEMPTS => sleep(Duration::from_secs(attempts.into())).await,
+        match retry_delay(failure.retry, attempts) {
+            Some(delay) if attempts < MAX_ATTEMPTS => sleep(delay).await,
             _ => return Err(failure),
         }
     }

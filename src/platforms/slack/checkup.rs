@@ -5,19 +5,14 @@ use super::directory::Channel;
 use super::error::ApiError;
 use super::manifest::SCOPES;
 use crate::chat::{Finding, Health};
-use crate::failure::Failure;
 use crate::platforms::Setup;
-
-fn failed(subject: &str, error: ApiError) -> Finding {
-    Finding::new(Health::Fault, subject, Failure::from(error))
-}
 
 impl Slack {
     pub(super) async fn examine(&self, places: &[&str]) -> Result<Vec<Finding>, Vec<Finding>> {
         let mut findings = Vec::from_iter(self.check_presses().await);
         let installation = match self.workspace.installation().await {
             Ok(installation) => installation,
-            Err(error) => return Err([findings, vec![failed("bot token", error)]].concat()),
+            Err(error) => return Err([findings, vec![Finding::failed("bot token", error)]].concat()),
         };
         let workspace = installation.name.as_ref().unwrap_or(&installation.team_id);
         findings.push(Finding::new(Health::Good, "bot token", format!("installed in {workspace}")));
@@ -45,7 +40,7 @@ impl Slack {
         // The WebSocket is not opened, or Slack could send it a press that is meant for the running relay.
         Some(match self.socket_url(app_token).await {
             Ok(_) => Finding::new(Health::Good, "app token", "presses arrive over Socket Mode"),
-            Err(error) => failed("app token", error),
+            Err(error) => Finding::failed("app token", error),
         })
     }
 

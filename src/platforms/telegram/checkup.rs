@@ -41,25 +41,18 @@ struct Permissions {
     can_send_messages: Option<bool>,
 }
 
-fn fault(subject: &str, error: impl Into<Failure>) -> Finding {
-    Finding::new(Health::Fault, subject, error.into())
-}
-
 pub async fn check_up(api: &Api, places: &[&str]) -> Result<Vec<Finding>, Vec<Finding>> {
-    let bot: User = api.call("getMe", &json!({})).await.map_err(|error| vec![fault(BOT, error)])?;
+    let bot: User = api.call("getMe", &json!({})).await.map_err(|error| vec![Finding::failed(BOT, error)])?;
     let name = bot.username.unwrap_or_default();
     let mut findings = vec![Finding::new(Health::Good, BOT, format!("the token is that of @{name}"))];
     // The webhook's address is not shown, since it often holds a token.
     match api.call::<Webhook>("getWebhookInfo", &json!({})).await {
         Ok(webhook) if webhook.url.is_empty() => {}
-        found => findings.push(fault(UPDATES, found.err().unwrap_or(Error::WebhookIsSet))),
+        found => findings.push(Finding::failed(UPDATES, found.err().unwrap_or(Error::WebhookIsSet))),
     }
     for place in places {
-        let subject = format!("chat telegram:{place}");
-        findings.push(match check_chat(api, place).await {
-            Ok((health, text)) => Finding::new(health, subject, text),
-            Err(failure) => fault(&subject, failure),
-        });
+        let checked = check_chat(api, place).await;
+        findings.push(Finding::of(format!("chat telegram:{place}"), checked));
     }
     Ok(findings)
 }
@@ -97,14 +90,14 @@ async fn check_chat(api: &Api, place: &str) -> Result<(Health, String), Failure>
 pub async fn check_listener(api: &Api, position: Option<&str>) -> Vec<Finding> {
     let good = |text: &str| Finding::new(Health::Good, UPDATES, text);
     match position {
-        Some(CONTESTED) => vec![fault(UPDATES, Error::OtherPoller)],
+        Some(CONTESTED) => vec![Finding::failed(UPDATES, Error::OtherPoller)],
         Some(_) => vec![good("a relay is running, and has met no other program that reads them")],
         None => match poll::fetch(api, None, WATCH_FOR).await {
             Ok(updates) if updates.is_empty() => vec![good("no other program was seen to read them")],
             Ok(updates) => writers(&updates),
             // The check of the bot has reported these.
             Err(Error::WebhookIsSet | Error::BadToken) => Vec::new(),
-            Err(error) => vec![fault(UPDATES, error)],
+            Err(error) => vec![Finding::failed(UPDATES, error)],
         },
     }
 }

@@ -10,17 +10,19 @@ use tokio_util::sync::CancellationToken;
 use super::INFO;
 use super::api::Api;
 use super::names::Reference;
-use super::notices::{Allowance, Notices};
+use super::notices::Notices;
 use super::updates::{Event, Message, Press, User};
 use crate::chat::cards::{recorded, unknown_card};
 use crate::chat::form::typed::Typed;
 use crate::chat::interaction::{Gesture, Handled, Interaction, Update, until_stored};
 use crate::chat::model::{Card, Line, ShortData, Untrusted};
 use crate::chat::{Actor, InteractionHandler};
+use crate::platforms::notices::RateLimiter;
 use crate::time::Span;
 
 /// An older command is not run, since `away 2d` counts from now.
 const OLDEST_COMMAND: Span = Span::hours(1);
+const COMMANDS_PER_MINUTE: u32 = 10;
 const MAX_LISTED: usize = 10;
 const MAX_ASKED: u64 = 2000;
 const CARD_FIRST: &str = "Press the button on the card first.";
@@ -36,7 +38,7 @@ pub struct Inbound {
     bot: i64,
     handler: InteractionHandler,
     notices: Notices,
-    commands: Allowance,
+    commands: RateLimiter<i64>,
     /// Who has been asked "Are you sure?", and about which card. Anyone in the group can press that question's button.
     asked: Cache<(i64, String), ()>,
 }
@@ -48,7 +50,8 @@ fn interaction(user: &User) -> Interaction {
 impl Inbound {
     pub fn new(api: Arc<Api>, handler: InteractionHandler, stop: CancellationToken) -> Self {
         let (bot, notices) = (api.bot, Notices::new(api, handler.clone(), stop));
-        Self { bot, handler, notices, commands: Allowance::default(), asked: Cache::new(MAX_ASKED) }
+        let commands = RateLimiter::per_minute(COMMANDS_PER_MINUTE);
+        Self { bot, handler, notices, commands, asked: Cache::new(MAX_ASKED) }
     }
 
     /// Returns once what the person did is stored.

@@ -2,14 +2,8 @@
 
 use anyhow::Result;
 
-use crate::platforms::{Guide, Init};
-
-const PEOPLE: &str = "
-# Telegram gives no email addresses. List an account to name it by address, or to let \"anyone\" cover it.
-# [[people]]
-# email = \"ana@example.com\"
-# accounts = [\"telegram:4711\"]
-";
+use super::INFO;
+use crate::platforms::{Guide, Init, people_example};
 
 const BOT: &str =
     "In Telegram, send /newbot to @BotFather. Make a bot that nothing else uses, and copy its token:
@@ -27,5 +21,5 @@ pub fn init(init: &Init<'_>) -> Result<Guide> {
             .to_owned(),
     };
     let before = vec![BOT.to_owned(), meeting, IDS.to_owned()];
-    Ok(Guide { settings: PEOPLE.to_owned(), before, ..Guide::default() })
+    Ok(Guide { settings: people_example(&INFO, "4711"), before, ..Guide::default() })
 }

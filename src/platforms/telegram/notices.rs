@@ -1,14 +1,11 @@
-//! Sends what the bot says to one person. This is apart from the reading, so that a rate limit delays no press.
+//! Sends what the bot says to one person. It runs in the background, so that a rate limit delays no press.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::api::Api;
@@ -20,41 +17,25 @@ use crate::chat::InteractionHandler;
 use crate::chat::cards::shrink::fitted;
 use crate::chat::model::{Card, Line, Span, Untrusted};
 use crate::failure::Failure;
+use crate::platforms::notices::{RateLimiter, grace_period_after, retry_delay};
 
 const MAX_UNDER_WAY: usize = 500;
-const MAX_ATTEMPTS: u64 = 4;
-const MINUTE: Duration = Duration::from_secs(60);
-const FINISH_WITHIN: Duration = Duration::from_secs(2);
-
-/// Limits what each person can make the bot say in a minute, since the cards need its rate.
-#[derive(Default)]
-pub struct Allowance(Mutex<Option<(Instant, HashMap<i64, u32>)>>);
-
-impl Allowance {
-    const PER_PERSON: u32 = 10;
-
-    pub fn take(&self, person: i64) -> bool {
-        let mut minute = self.0.lock();
-        minute.take_if(|(began, _)| began.elapsed() > MINUTE);
-        let (_, counts) = minute.get_or_insert_with(|| (Instant::now(), HashMap::new()));
-        let count = counts.entry(person).or_default();
-        *count += 1;
-        *count <= Self::PER_PERSON
-    }
-}
+const MAX_ATTEMPTS: u32 = 4;
+const REFUSALS_PER_MINUTE: u32 = 10;
 
 pub struct Notices {
     api: Arc<Api>,
     handler: InteractionHandler,
     stop: CancellationToken,
     under_way: Arc<Semaphore>,
-    refusals: Arc<Allowance>,
+    refusals: Arc<RateLimiter<i64>>,
 }
 
 impl Notices {
     pub fn new(api: Arc<Api>, handler: InteractionHandler, stop: CancellationToken) -> Self {
         let under_way = Arc::new(Semaphore::new(MAX_UNDER_WAY));
-        Self { api, handler, stop, under_way, refusals: Arc::default() }
+        let refusals = Arc::new(RateLimiter::per_minute(REFUSALS_PER_MINUTE));
+        Self { api, handler, stop, under_way, refusals }
     }
 
     /// Answers a press with a line that fades. The card shows the same, so a late one does not matter.
@@ -111,14 +92,14 @@ impl Notices {
                 sent = sending => if let Err(error) = sent {
                     tracing::warn!(error = %Failure::from(error), "a notice could not be sent on Telegram");
                 },
-                () = async { stop.cancelled().await; sleep(FINISH_WITHIN).await } => {}
+                () = grace_period_after(&stop) => {}
             }
             drop(permit);
         });
     }
 }
 
-/// A refusal names the reviewers, and the whole group sees a reply. A stranger must not be able to ping them so.
+/// A refusal names the reviewers, and the whole group sees a reply. A stranger must not be able to ping them.
 fn without_pings(line: &Line) -> Line {
     line.spans().iter().cloned().fold(Line::new(), |line, span| match span {
         Span::Mention { name, .. } => line.theirs(name),
@@ -134,15 +115,11 @@ async fn answer(api: &Api, press: &str, text: &str, is_alert: bool) -> Result<()
 async fn send_reply(api: &Api, parent: Reference, card: Card) -> Result<(), Error> {
     let (card, mut attempts) = (fitted(card, &INFO), 0);
     loop {
+        let Err(error) = messages::reply(api, parent, &card).await else { return Ok(()) };
         attempts += 1;
-        match messages::reply(api, parent, &card).await {
-            Err(Error::RateLimited(pause)) if attempts < MAX_ATTEMPTS => {
-                sleep(pause.to_std().min(MINUTE)).await
-            }
-            Err(error) if error.is_passing() && attempts < MAX_ATTEMPTS => {
-                sleep(Duration::from_secs(attempts)).await;
-            }
-            sent => return sent.map(drop),
+        match retry_delay(Failure::from(error).retry, attempts) {
+            Some(delay) if attempts < MAX_ATTEMPTS => sleep(delay).await,
+            _ => return Err(error),
         }
     }
 }
