@@ -32,7 +32,7 @@ impl Approval {
         }
     }
 
-    /// Returns whether this person may give this verdict now. Returns the entry that makes them a reviewer.
+    /// Checks that this person may give this verdict now, and returns the entry that makes them a reviewer.
     pub fn admit(&self, candidate: &Candidate, verdict: Verdict) -> Result<Selector, Refusal> {
         self.choose_authority(candidate, verdict).map(|authority| authority.eligible_as)
     }

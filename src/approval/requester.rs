@@ -9,8 +9,8 @@ pub const BARE_REQUESTER: &str = "The requester is given only by name, which bar
 
 /// A person's name also reads as an id, so an id must be at least this long.
 const SHORTEST_ID: usize = 9;
-/// The ids of this platform are numbers of any length.
-const SHORT_NUMBERS: &str = "telegram";
+/// Telegram's ids are numbers of any length, so [`SHORTEST_ID`] does not apply to them.
+const PLATFORM_WITH_SHORT_IDS: &str = "telegram";
 
 /// Every address and id in `requested_by`, with the addresses first.
 pub(super) fn names(requested_by: &str) -> impl Iterator<Item = Selector> {
@@ -39,7 +39,8 @@ fn is_bare_id(word: &str, text: &str) -> bool {
 fn is_prefixed_id(word: &str) -> bool {
     let is_numeric = |id: &str| id.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
     prefix_of(word).is_some_and(|(platform, id)| {
-        let is_long_enough = id.len() >= SHORTEST_ID || platform.eq_ignore_ascii_case(SHORT_NUMBERS);
+        let is_long_enough =
+            id.len() >= SHORTEST_ID || platform.eq_ignore_ascii_case(PLATFORM_WITH_SHORT_IDS);
         (is_long_enough && is_numeric(id)) || (id.starts_with('@') && id.contains(':'))
     })
 }

@@ -1,4 +1,4 @@
-//! What a platform can show, where that is less than Slack and Teams can.
+//! The limits of a platform's messages and forms, to which cards and forms are fitted.
 
 use super::model::Block;
 

@@ -130,7 +130,7 @@ impl Chat {
                 Ok((Health::Good, format!("{name}, who is listed under [[people]]")))
             }
             _ => fault(format!(
-                "a guest or an outsider counts only by member id: write {} instead",
+                "a guest or an outsider counts only by user id: write {} instead",
                 person.platform_id()
             )),
         }

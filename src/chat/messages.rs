@@ -47,7 +47,8 @@ impl Chat {
             Some(reference) => platform.update(reference, &card).await.map(|()| reference.to_owned()),
             None => platform.post(&place.local, &card).await,
         };
-        // A reaction or a reply cannot say which of the two cards the person saw.
+        // Where there are no forms, a small card may not replace one that decides in one press. A reaction or a
+        // reply does not say which card the person saw, so it would approve a request that they could not read.
         let must_be_whole = || {
             let info = platform.info();
             info.forms.is_none() && approval.is_pending() && cards::decides_in_one_press(approval, info)

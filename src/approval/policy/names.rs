@@ -36,7 +36,7 @@ impl NameChecks<'_> {
         let mut places = Vec::new();
         for place in written {
             let mut place = (self.parse_place)(&place.to_string())?;
-            // A plain `dm` goes to the one platform that there is.
+            // If only one platform is set up, `dm` needs no prefix.
             if let [only] = self.set_up
                 && place.to_string() == "dm"
             {

@@ -33,7 +33,10 @@ impl<'a> Roster<'a> {
 
     fn span(&self, selector: &Selector) -> Span {
         let known_name = self.context.found.get(selector).and_then(|found| found.name.clone());
-        let name = Untrusted::short(&known_name.unwrap_or_else(|| describe_selector(selector)), NAME_ROOM);
+        let name = Untrusted::short(
+            &known_name.unwrap_or_else(|| describe_selector(selector, self.context)),
+            NAME_ROOM,
+        );
         match self.id(selector).filter(|_| self.mentions) {
             Some(id) => Span::Mention { id: id.to_owned(), name },
             None => Span::Theirs(name),
@@ -163,14 +166,15 @@ impl<'a> Roster<'a> {
         let names = self
             .agent_narrowing()?
             .iter()
-            .map(|selector| Untrusted::short(&describe_selector(selector), NAME_ROOM));
+            .map(|selector| Untrusted::short(&describe_selector(selector, self.context), NAME_ROOM));
         let names = listed(names.map(Span::Theirs).collect(), SHORT_LIST_ROOM);
         Some(Line::of("Of those, the agent asks only for ").with(Span::Name(names.plain())))
     }
 }
 
-fn describe_selector(selector: &Selector) -> String {
+fn describe_selector(selector: &Selector, context: &Context) -> String {
     match selector {
+        Selector::Anyone if !context.platform.has_addresses => "anyone listed under [[people]]".to_owned(),
         Selector::Anyone => "anyone in the workspace".to_owned(),
         Selector::Owner => "the agent's owner".to_owned(),
         named => named.to_string(),

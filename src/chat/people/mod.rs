@@ -223,7 +223,7 @@ impl People {
         let verb = if titles.len() == 1 { "knows" } else { "know" };
         let platforms = titles.join(" and ");
         format!(
-            "{platforms} {verb} no such person: check the spelling, or copy the member id from their profile"
+            "{platforms} {verb} no such person: check the spelling, or copy their user id from the chat program"
         )
     }
 

@@ -39,7 +39,7 @@ const OTHER_SERVER: &str = "signoff does not work for this server, so nothing wa
 const NO_SERVER: &str = "signoff could not check which server this is, so nothing was recorded. Try again.";
 const NO_MEMBER: &str =
     "signoff could not check that you are in the server, so nothing was recorded. Try again.";
-/// After a restart, the Gateway can deliver the same press again.
+/// This does not say "nothing was recorded", since the Gateway can deliver the press again after a restart.
 const NOT_SURE: &str =
     "signoff's database did not answer, so this may not be recorded. If the card does not change, try again.";
 const DRAFT_GONE: &str = "signoff no longer has that form. Press the button on the card again.";
@@ -79,7 +79,7 @@ impl Inbound {
             // Someone who has left the server can still press in their direct messages, so this must not fail.
             let member = timeout(MEMBER_WITHIN, self.discord.server.member(&interaction.actor.id)).await;
             if !matches!(member, Ok(Ok(_))) {
-                return Some(privately(giving_back(Line::of(NO_MEMBER), payload)));
+                return Some(privately(with_typed_text(Line::of(NO_MEMBER), payload)));
             }
         }
         match payload.kind {
@@ -92,7 +92,7 @@ impl Inbound {
                     Some(response)
                 }
                 Ok(true) => None,
-                Err(_) => Some(privately(giving_back(Line::of(NOT_SURE), payload))),
+                Err(_) => Some(privately(with_typed_text(Line::of(NOT_SURE), payload))),
             },
             payload::COMMAND => match self.handler.is_new(&interaction, &payload.id).await {
                 Ok(true) => {
@@ -159,12 +159,12 @@ impl Inbound {
         let data = ShortData(payload.data.custom_id.clone());
         let target = match self.handler.form_target(interaction, &data).await {
             Ok(target) => target,
-            Err(why) => return privately(giving_back(why, payload)),
+            Err(why) => return privately(with_typed_text(why, payload)),
         };
         match self.handler.submit(interaction, &target, &payload.data.entries()).await {
             Submitted::Recorded(approval) => tell(recorded(&approval)),
             Submitted::Retry { problems, form } => {
-                let mut message = giving_back(explain(&problems, form.as_ref()), payload);
+                let mut message = with_typed_text(explain(&problems, form.as_ref()), payload);
                 if let Some(modal) = form.as_ref().and_then(render::modal) {
                     self.drafts.insert((interaction.actor.id.clone(), payload.id.clone()), modal).await;
                     render::add_button(
@@ -196,7 +196,7 @@ fn explain(problems: &Problems, form: Option<&Form>) -> Line {
 }
 
 /// Says why a submission came to nothing, and shows what was typed so that it can be copied.
-fn giving_back(why: Line, payload: &Payload) -> Value {
+fn with_typed_text(why: Line, payload: &Payload) -> Value {
     let typed = payload.data.typed_texts().map(|text| Line::new().theirs(Untrusted::paragraphs(text)));
     let mut blocks: Vec<Block> = [Block::Text(why)].into_iter().chain(typed.map(Block::Quote)).collect();
     if blocks.len() > 1 {

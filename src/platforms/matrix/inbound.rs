@@ -96,7 +96,7 @@ impl Inbound {
                 let why = Line::of("Nothing was recorded. ").then(unknown_card());
                 return self.tell_if_ours(&message, event, why).await;
             }
-            // The card's edit shows a review. Only a platform with forms or buttons gets the other two.
+            // The card's own update shows a recorded review. `Show` and `Confirm` need forms or buttons.
             Handled::Recorded(_) | Handled::Ignored | Handled::Show(_) | Handled::Confirm(_) => {}
         }
         Ok(())

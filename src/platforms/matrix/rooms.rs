@@ -75,7 +75,7 @@ pub async fn id_of(api: &Api, name: &str) -> Result<String, Failure> {
 }
 
 /// Reads a piece of a room's state, if it has it. The bot joins the room first if it is not in it, so this is
-/// only for rooms that the operator named. `name` is how they did.
+/// only for rooms that the operator named. `name` is the id or alias that they wrote.
 pub async fn joined_state(api: &Api, (room, name): (&str, &str), kind: &str) -> Result<Option<Value>, Error> {
     if !is_user(name) && membership(api, room, api.own_id().await?).await?.as_deref() != Some("join") {
         api.post::<IgnoredAny>("join", &["join", name], &json!({})).await?;

@@ -60,7 +60,7 @@ impl Api {
             answer = self.attempt(method, body, held_for).await;
         }
         let body = answer.inspect_err(|error| {
-            if !error.is_an_answer_to(method) {
+            if !error.is_expected_from(method) {
                 self.errors.add(method, &error.code());
             }
         })?;

@@ -17,7 +17,7 @@ use crate::failure::Failure;
 
 const BOT: &str = "Telegram bot";
 const UPDATES: &str = "Telegram updates";
-/// Another program that polls has its call ended by this one. It then calls again, which ends this one.
+/// How long `doctor` polls. Telegram allows one poll at a time, so any other program's next poll interrupts it.
 const WATCH_FOR: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize)]
@@ -86,7 +86,8 @@ async fn check_chat(api: &Api, place: &str) -> Result<(Health, String), Failure>
     Ok((Health::Warning, warning))
 }
 
-/// Looks for a second poller. A relay that runs has seen any for itself, and a call from here would interrupt it.
+/// Looks for another program that polls. If a relay is running, its stored position says whether it has met one,
+/// since a poll from here would interrupt the relay's own.
 pub async fn check_listener(api: &Api, position: Option<&str>) -> Vec<Finding> {
     let good = |text: &str| Finding::new(Health::Good, UPDATES, text);
     match position {
@@ -94,7 +95,7 @@ pub async fn check_listener(api: &Api, position: Option<&str>) -> Vec<Finding> {
         Some(_) => vec![good("a relay is running, and has met no other program that reads them")],
         None => match poll::fetch(api, None, WATCH_FOR).await {
             Ok(updates) if updates.is_empty() => vec![good("no other program was seen to read them")],
-            Ok(updates) => writers(&updates),
+            Ok(updates) => list_senders(&updates),
             // The check of the bot has reported these.
             Err(Error::WebhookIsSet | Error::BadToken) => Vec::new(),
             Err(error) => vec![Finding::failed(UPDATES, error)],
@@ -103,7 +104,7 @@ pub async fn check_listener(api: &Api, position: Option<&str>) -> Vec<Finding> {
 }
 
 /// Lists the ids of the people and chats that have written to the bot, since no Telegram app shows them.
-fn writers(updates: &[Update]) -> Vec<Finding> {
+fn list_senders(updates: &[Update]) -> Vec<Finding> {
     let mut names = BTreeMap::new();
     for event in updates.iter().filter_map(Update::event) {
         let Event::Message(message) = event else { continue };

@@ -37,7 +37,7 @@ impl Telegram {
         for group in groups {
             let body = |chat: i64| json!({"chat_id": chat, "user_id": id});
             match self.api.call_in::<ChatMember>("getChatMember", group, body).await {
-                Err(error) if !error.is_passing() => {}
+                Err(error) if !error.is_transient() => {}
                 found => return found.map(|member| Some(member.user)),
             }
         }

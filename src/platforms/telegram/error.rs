@@ -93,7 +93,7 @@ impl Error {
     }
 
     /// Returns whether this is an ordinary answer to the call, which the metrics do not count.
-    pub fn is_an_answer_to(self, method: &str) -> bool {
+    pub fn is_expected_from(self, method: &str) -> bool {
         matches!(
             (self, method),
             (Self::NotModified, _) | (Self::ChatNotFound, "getChat") | (Self::UserNotFound, "getChatMember")
@@ -101,7 +101,7 @@ impl Error {
     }
 
     /// Returns whether the same call may soon succeed.
-    pub fn is_passing(self) -> bool {
+    pub fn is_transient(self) -> bool {
         matches!(self, Self::RateLimited(_) | Self::Timeout | Self::Unreachable | Self::Http(500..))
     }
 
@@ -160,7 +160,7 @@ impl From<Error> for Failure {
             Error::RateLimited(pause) => Retry::After(pause),
             Error::TooLong => Retry::Smaller,
             Error::Upgraded(_) | Error::UserDeleted | Error::MessageGone | Error::QueryTooOld => Retry::Never,
-            _ if error.is_passing() => Retry::Soon,
+            _ if error.is_transient() => Retry::Soon,
             _ => Retry::AfterFix,
         };
         // A 429 does not say whether the limit is the chat's or the bot's.

@@ -104,7 +104,7 @@ impl Inbound {
                 self.notices.reply(card, question);
             }
             Handled::Refused(why) => self.notices.alert(press, why, Some(card)),
-            // A repeat has had its answer, and a button leads to the other two only where there are forms.
+            // A repeat has been answered already. A button never leads to `NoCard`, and `Show` needs forms.
             Handled::Ignored | Handled::NoCard | Handled::Show(_) => {}
         }
     }

@@ -28,7 +28,7 @@ use crate::chat::model::Card;
 use crate::chat::{ErrorCounts, Finding, Forms, InteractionHandler, Pace, Platform, PlatformInfo, TextLimit};
 use crate::failure::Failure;
 
-/// Telegram takes about 20 messages a minute in one group, and cards in several chats share the pace of edits.
+/// Posts are paced for each chat, but edits for all chats together, so edits get a higher rate.
 const UPDATES_PER_POST: f64 = 3.0;
 
 static INFO: PlatformInfo = PlatformInfo {

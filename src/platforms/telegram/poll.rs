@@ -54,7 +54,7 @@ pub async fn read(api: &Api, inbound: &Inbound, mut cursor: Cursor) {
                     cursor.advance(CONTESTED).await;
                 }
                 let failure = Failure::from(error);
-                match error.is_passing() {
+                match error.is_transient() {
                     true => tracing::warn!(error = %failure, "Telegram's updates cannot be read just now"),
                     false => {
                         tracing::error!(error = %failure, "reading Telegram's updates needs an operator")

@@ -73,7 +73,7 @@ impl Connection {
         let interval = hello.filter(|it| it.op == HELLO).and_then(|it| it.d["heartbeat_interval"].as_u64());
         let interval = Duration::from_millis(interval.ok_or(Disconnect::Lost("it sent no greeting"))?);
         let interval = interval.clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL);
-        self.send(introduction(gateway)).await?;
+        self.send(identify_or_resume(gateway)).await?;
 
         let mut next_beat = Instant::now() + interval.mul_f64(rand::random());
         loop {
@@ -157,7 +157,7 @@ impl Connection {
 }
 
 /// Interactions need no intent, so the bot is sent no one's messages.
-fn introduction(gateway: &Gateway<'_>) -> Value {
+fn identify_or_resume(gateway: &Gateway<'_>) -> Value {
     let token = gateway.inbound.discord.api.token.expose_secret();
     match &gateway.session {
         Some(Session { id, sequence, .. }) => {

@@ -39,7 +39,7 @@ const LONGEST_LOGIN_GAP: Duration = Duration::from_secs(300);
 const RESERVED_LOGINS: u64 = 100;
 
 #[derive(Deserialize)]
-struct Entrance {
+struct GatewayInfo {
     url: String,
     session_start_limit: LoginLimit,
 }
@@ -56,7 +56,7 @@ pub async fn listen(inbound: Inbound, stop: &CancellationToken) {
     inbound.handler.listen_alone(&INFO, stop, |cursor| read(&inbound, cursor)).await;
 }
 
-/// The position is stored beside the connection, so that a slow database does not hold up a heartbeat.
+/// Runs the connection and stores its position concurrently, so that a slow database does not delay a heartbeat.
 async fn read(inbound: &Inbound, mut cursor: Cursor) {
     let session = cursor.position().and_then(Session::parse);
     let (position, mut positions) = watch::channel(String::new());
@@ -135,10 +135,10 @@ impl Gateway<'_> {
         if let Some((at, gap)) = self.last_login {
             sleep_until(at + gap).await;
         }
-        let entrance: Entrance = self.inbound.discord.api.get("get_gateway", &["gateway", "bot"]).await?;
-        let LoginLimit { remaining, reset_after } = entrance.session_start_limit;
+        let info: GatewayInfo = self.inbound.discord.api.get("get_gateway", &["gateway", "bot"]).await?;
+        let LoginLimit { remaining, reset_after } = info.session_start_limit;
         if remaining > RESERVED_LOGINS {
-            return Ok(entrance.url);
+            return Ok(info.url);
         }
         let pause = Span(reset_after).clamp(Span::seconds(1), PAUSE_WHEN_REFUSED);
         let message = format!(

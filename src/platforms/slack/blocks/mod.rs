@@ -81,8 +81,8 @@ fn draw(block: &Block) -> RenderedBlock {
     })
 }
 
-/// Returns whether plain text decodes an entity such as `&amp;` is not documented, so one never goes in a
-/// header.
+/// Slack does not document whether plain text decodes an entity such as `&amp;`, so a title that may hold one
+/// never goes in a header.
 fn fits_header(title: &Untrusted) -> bool {
     let title = title.unescaped();
     let may_hold_entity = title.contains('&') && title.contains(';');

@@ -129,27 +129,27 @@ fn with_fixed_spaces(text: &str) -> String {
 /// instead.
 pub fn neutralize(text: &Untrusted) -> String {
     let text = text.unescaped();
-    let mut neutralize = String::with_capacity(text.len());
+    let mut label = String::with_capacity(text.len());
     // A list, a heading or a quotation can only begin with the first character.
     if text.starts_with(|first: char| first.is_ascii() && !first.is_ascii_alphabetic()) {
-        neutralize.push(WORD_JOINER);
+        label.push(WORD_JOINER);
     }
     for (index, character) in text.char_indices() {
         let before = &text[..index];
         let after = &text[index + character.len_utf8()..];
         let is_in_word = before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
         match character {
-            '_' if is_in_word => neutralize.push(character),
+            '_' if is_in_word => label.push(character),
             // A mark with space on both sides emphasises nothing.
-            '*' | '_' | '~' => neutralize.extend([HAIR_SPACE, character, HAIR_SPACE]),
+            '*' | '_' | '~' => label.extend([HAIR_SPACE, character, HAIR_SPACE]),
             // Nothing stops a backtick from opening a span of code, so its look-alike stands in.
-            '`' => neutralize.push('ˋ'),
-            '\n' => neutralize.push(' '),
-            _ if opens_markup(before, character, after) => neutralize.extend([character, WORD_JOINER]),
-            _ => neutralize.push(character),
+            '`' => label.push('ˋ'),
+            '\n' => label.push(' '),
+            _ if opens_markup(before, character, after) => label.extend([character, WORD_JOINER]),
+            _ => label.push(character),
         }
     }
-    neutralize
+    label
 }
 
 fn opens_markup(before: &str, character: char, after: &str) -> bool {
