@@ -2,8 +2,6 @@
 //!
 //! A platform implements [`Platform`], draws the [`model`], and passes what people do to the [`InteractionHandler`].
 
-#![allow(dead_code, unused_imports, reason = "no platform uses short buttons or small forms yet")]
-
 mod agent_checkup;
 mod capabilities;
 pub mod cards;
