@@ -179,6 +179,12 @@ pub fn max_wait(field: Field) -> Result<Duration, Invalid> {
         .to_std())
 }
 
+/// Reads an outcome's `duration_ms`, up to the largest whole number that every JSON reader keeps exactly.
+pub fn milliseconds(field: Field) -> Result<i64, Invalid> {
+    const LARGEST: i64 = (1 << 53) - 1;
+    field.integer(0..=LARGEST)
+}
+
 pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Invalid> {
     const NAME: &str = "Idempotency-Key";
     let mut values = headers.get_all(NAME).iter();

@@ -96,7 +96,7 @@ impl Read {
     pub async fn reply(self, app: App, caller: Caller) -> Reply {
         let key_of = |request| GroupKey { caller: caller.id, request, dialect: self.dialect };
         let waits = !self.max_wait.is_zero();
-        // An agent that waits for a request already has been found to own it, which never changes.
+        // If the agent has a poll on this request already, that one has checked who owns it.
         let may_join = |id| waits && caller.role == Role::Agent && app.long_polls.has(key_of(id));
         let id = match self.locator {
             Locator::Id(id) if may_join(id) && app.relay.waiters.is_pending(id).await? => id,

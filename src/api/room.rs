@@ -10,7 +10,7 @@ use crate::store::Locator;
 /// A request that is being worked on is held as a row, as a record and as a reply.
 const COPIES: usize = 3;
 
-/// A call's leave to work on one request, which lasts until this is dropped.
+/// The turn and the memory that a call holds while it works on one request. Dropping this releases both.
 #[must_use]
 pub struct Room(#[expect(dead_code, reason = "held until it is dropped")] Option<(CallPermit, Reservation)>);
 

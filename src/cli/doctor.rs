@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::{away, output, with_relay};
+use super::output::{self, counted};
+use super::{away, with_relay};
 use crate::approval::{Match, Status};
 use crate::chat::{Chat, Finding, Health};
 use crate::platforms::RunMode;
@@ -29,8 +30,7 @@ pub async fn run(config: Option<&Path>) -> Result<()> {
     if let Some(settings) = report.unless_fault("settings", Settings::load(config))? {
         examine(&settings, &mut report).await?;
     }
-    let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    let summary = format!("{} and {}", count(report.faults, "fault"), count(report.warnings, "warning"));
+    let summary = format!("{} and {}", counted(report.faults, "fault"), counted(report.warnings, "warning"));
     if report.faults > 0 {
         bail!("found {summary}");
     }
@@ -95,7 +95,7 @@ async fn examine(settings: &Settings, report: &mut Report) -> Result<()> {
     findings.into_iter().try_for_each(|finding| report.add(finding))
 }
 
-/// What the database adds to the check of the rules.
+/// What `doctor` reads from the database, for the checks that follow.
 #[derive(Default)]
 struct Stored {
     tokens: Vec<Principal>,

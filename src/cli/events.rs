@@ -18,8 +18,8 @@ use crate::store::Cursor;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const LONG_POLL: Duration = Duration::from_secs(30);
-/// For how long `--follow` outlasts a relay that does not answer.
-const PATIENCE: Duration = Duration::from_secs(600);
+/// How long `--follow` keeps trying a relay that does not answer.
+const RETRY_FOR: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,7 +67,7 @@ async fn from_relay(mut cursor: Cursor, follow: bool) -> Result<()> {
         data: Vec<Box<RawValue>>,
     }
     let remote = remote::from_environment()?;
-    let (max_wait, patience) = if follow { (LONG_POLL, PATIENCE) } else { Default::default() };
+    let (max_wait, retry_for) = if follow { (LONG_POLL, RETRY_FOR) } else { Default::default() };
     loop {
         let call = remote.events(cursor.seq, cursor.hash.as_deref(), LARGEST_FEED_PAGE, max_wait);
         let mut has_warned = false;
@@ -76,7 +76,7 @@ async fn from_relay(mut cursor: Cursor, follow: bool) -> Result<()> {
                 tracing::warn!(%error, "trying again");
             }
         };
-        let page: Page = send_until(Instant::now() + patience, call, warn_once).await?;
+        let page: Page = send_until(Instant::now() + retry_for, call, warn_once).await?;
         print(page.data.iter().map(|event| event.get()))?;
         match page.data.last() {
             Some(last) => cursor = serde_json::from_str(last.get())?,

@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use tokio::signal::unix::{SignalKind, signal};
 
+use super::signals::{Signals, Stop};
 use super::{progress, with_existing};
 use crate::history::Filters;
 use crate::history::export::{FileType, Format};
@@ -92,16 +92,17 @@ async fn to_file(begin: impl Future<Output = Result<Export, HistoryError>>, path
         return write(begin.await?, stream).await;
     }
     let target = path.canonicalize().or_else(|_| std::path::absolute(path)).with_context(unwritable)?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
+    let mut signals = Signals::catch()?;
     let draft = tempfile::Builder::new()
         .prefix(".signoff-export-")
         .tempfile_in(target.parent().unwrap_or(&target))
         .with_context(unwritable)?;
     let exported = tokio::select! {
         exported = write(begin.await?, draft.as_file().try_clone()?) => exported?,
-        _ = interrupt.recv() => bail!("interrupted: {} was not written", path.display()),
-        _ = terminate.recv() => bail!("stopped: {} was not written", path.display()),
+        stop = signals.next() => match stop {
+            Stop::Interrupt => bail!("interrupted: {} was not written", path.display()),
+            Stop::Terminate => bail!("stopped: {} was not written", path.display()),
+        },
     };
     draft.as_file().sync_all().with_context(unwritable)?;
     draft.persist(&target).map_err(|refused| refused.error).with_context(unwritable)?;

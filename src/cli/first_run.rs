@@ -1,4 +1,4 @@
-//! Tells a first run, which makes a database, from a command that was run without the relay's settings.
+//! Keeps a command that was run without the relay's settings from making a second, empty database.
 
 use std::path::PathBuf;
 use std::{env, fs};

@@ -22,7 +22,7 @@ pub struct Args {
     /// The chat platform to set up
     #[arg(long, value_name = "NAME", default_value = platforms::ALL[0].info.name, value_parser = platforms::kind)]
     platform: &'static PlatformKind,
-    /// Where the platform can reach the relay. Without it, Slack uses Socket Mode
+    /// Where people and the platform reach the relay. Teams needs it, and without it Slack uses Socket Mode
     #[arg(long, value_name = "URL", value_parser = base_url)]
     public_url: Option<Url>,
     /// Where cards go: a channel, or "dm" [default: #approvals on Slack, and otherwise "dm"]
@@ -31,10 +31,10 @@ pub struct Args {
     /// Who may review: addresses, user ids or groups, with commas between them
     #[arg(long, value_name = "WHO", value_delimiter = ',', value_parser = values::reviewer)]
     reviewers: Vec<Selector>,
-    /// The app's id, for a platform on which the app is registered first
+    /// The id of the app that you registered with Teams or Discord
     #[arg(long, value_name = "ID")]
     app_id: Option<String>,
-    /// Print only the link that creates the Slack app, and write no file
+    /// Print only the link that creates the Slack app or invites the Discord bot, and write no file
     #[arg(long, conflicts_with_all = ["channel", "reviewers"])]
     link_only: bool,
 }

@@ -1,4 +1,4 @@
-//! Standard output. Unlike `println!`, a closed pipe here is an error and not a panic.
+//! Writes to standard output. Unlike `println!`, a closed pipe here is an error and not a panic.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -33,4 +33,9 @@ pub fn columns<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = 
         format!("{}\n", cells.collect::<String>().trim_end())
     };
     rows.iter().map(line).collect()
+}
+
+/// Writes a count with its noun, such as `1 rule` or `3 rules`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -149,7 +149,7 @@ impl Service {
     async fn reload_if_changed(&mut self, load: impl FnOnce() -> Result<Policy>) {
         let Some(policy) = self.watcher.as_mut().and_then(|watcher| watcher.poll(load)) else { return };
         let is_valid = policy.is_ok();
-        // Valid rules fail only while the database does, and no one is there to ask for them again.
+        // Valid rules fail to load only while the database is down, so the watcher must try them again.
         if !self.reload(policy).await && is_valid {
             self.watcher.iter_mut().for_each(FileWatcher::retry);
         }

@@ -165,7 +165,7 @@ pub fn document(
                     }
                 }
                 main #main {
-                    // That page says more about it.
+                    // The Integrity page shows the failure in full, so it needs no alarm.
                     @if let Some(alarm) = alarm.filter(|_| page.tab != Some("/integrity")) { (alarm) }
                     (page.body)
                 }

@@ -126,6 +126,7 @@ pub fn refusal_reason(code: &str) -> &str {
         "fingerprint_mismatch" => "they were shown other content",
         "lookup_failed" => "their account or groups could not be confirmed",
         "no_address" => "their account had no known address",
+        "edit_refused" => "the rules refused their edit",
         other => other,
     }
 }

@@ -8,7 +8,7 @@ use super::Delivery;
 use super::send::{ABSENTEES_WITHIN, SendOutcome};
 use crate::approval::Approval;
 use crate::chat::ThreadReply;
-use crate::failure::{Failure, Retry};
+use crate::failure::Failure;
 use crate::store::{Burst, MessageKind, OutboxEntry};
 
 impl Delivery {
@@ -28,9 +28,7 @@ impl Delivery {
             (_, None) if has_ended => return Ok(SendOutcome::Obsolete),
             (MessageKind::Card, reference) => {
                 if reference.is_some() {
-                    entry.check_card(self.store.keys()).map_err(|problem| {
-                        Failure::new(format!("the card's reference {problem}"), Retry::Never)
-                    })?;
+                    self.check_card(entry)?;
                 }
                 let lacks_link = reference.is_none();
                 let reference = chat.show_burst(place, reference, burst, absences, now).await?;

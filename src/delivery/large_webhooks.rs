@@ -1,4 +1,4 @@
-//! Bounds the memory of one agent's large webhooks, which a slow receiver can keep in flight for long.
+//! Bounds the memory of one agent's large webhooks, which a slow receiver can keep in flight for a long time.
 
 use std::sync::LazyLock;
 

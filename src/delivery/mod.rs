@@ -1,4 +1,5 @@
-//! The outbox's worker and the timers. Any number of replicas can run them at once.
+//! The background workers: the outbox, the timers, the check for blocked requests, retention and the streams.
+//! Any number of replicas can run them at once.
 
 mod attempt;
 mod availability;

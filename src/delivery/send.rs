@@ -70,9 +70,7 @@ impl Delivery {
         Ok(match (entry.address.kind, &entry.reference) {
             (MessageKind::Webhook, _) => sent(self.send_webhook(approval).await?),
             (MessageKind::Card, Some(reference)) => {
-                entry.check_card(self.store.keys()).map_err(|problem| {
-                    Failure::new(format!("the card's reference {problem}"), Retry::Never)
-                })?;
+                self.check_card(entry)?;
                 if let Some(until) = self.outcome_expected_until(entry, approval) {
                     return Ok(SendOutcome::Postponed(until));
                 }
@@ -105,27 +103,38 @@ impl Delivery {
                 recipients.extend(chat.people.deputies_on(&place.platform, &absences).await?);
                 SendOutcome::Recipients { recipients, rank: approval.request.priority.into(), shown }
             }
-            (MessageKind::Reminder, _) => match self.parent_card(entry).await? {
-                Some(card) => {
-                    sent(chat.reply(ThreadReply::Reminder, (place, &card), approval, absences, now).await?)
-                }
-                None => SendOutcome::Obsolete,
-            },
-            (MessageKind::Escalation, _) => match self.parent_card(entry).await? {
-                Some(card) => {
-                    sent(chat.reply(ThreadReply::Escalation, (place, &card), approval, absences, now).await?)
-                }
-                None => SendOutcome::Obsolete,
-            },
-            (MessageKind::Rerouting, _) => match self.parent_card(entry).await? {
-                Some(card) => {
-                    sent(chat.reply(ThreadReply::Rerouting, (place, &card), approval, absences, now).await?)
-                }
-                None => SendOutcome::Obsolete,
-            },
+            (MessageKind::Reminder, _) => {
+                self.send_reply(ThreadReply::Reminder, entry, approval, absences, now).await?
+            }
+            (MessageKind::Escalation, _) => {
+                self.send_reply(ThreadReply::Escalation, entry, approval, absences, now).await?
+            }
+            (MessageKind::Rerouting, _) => {
+                self.send_reply(ThreadReply::Rerouting, entry, approval, absences, now).await?
+            }
             // A checkpoint belongs to no request, so `send_checkpoint` sends it.
             (MessageKind::Checkpoint, _) => SendOutcome::Obsolete,
         })
+    }
+
+    async fn send_reply(
+        &self,
+        reply: ThreadReply,
+        entry: &OutboxEntry,
+        approval: &Approval,
+        absences: Vec<Absence>,
+        now: Timestamp,
+    ) -> Result<SendOutcome, Failure> {
+        let Some(card) = self.parent_card(entry).await? else { return Ok(SendOutcome::Obsolete) };
+        let place = &entry.address.place();
+        let reference = self.chat.reply(reply, (place, &card), approval, absences, now).await?;
+        Ok(SendOutcome::Sent { reference, shown: approval.version })
+    }
+
+    /// Fails if the row's reference has a bad seal, since an update could then overwrite some other message.
+    pub(super) fn check_card(&self, entry: &OutboxEntry) -> Result<(), Failure> {
+        let checked = entry.check_card(self.store.keys());
+        checked.map_err(|problem| Failure::new(format!("the card's reference {problem}"), Retry::Never))
     }
 
     async fn related(

@@ -77,7 +77,7 @@ impl Gate {
     ) -> Result<Reply, Refusal> {
         let mut current = asked;
         loop {
-            if let Some(next) = replacement(&current).filter(|_| proposal.editable) {
+            if let Some(next) = current.state.replaced_by.filter(|_| proposal.editable) {
                 current = self.read(next).await?;
             } else if current.state.status == Status::Pending {
                 let number = current.state.number;
@@ -117,7 +117,7 @@ impl Gate {
         let mut next = Some(id);
         while let Some(id) = next {
             next = match self.send::<Reply>(self.remote.cancel(id, note)).await {
-                Ok(cancelled) => replacement(&cancelled),
+                Ok(cancelled) => cancelled.state.replaced_by,
                 Err(error) if error.code() == "already_ended" => None,
                 Err(error) => {
                     tracing::warn!("request {id} could not be cancelled: {error}");
@@ -133,11 +133,6 @@ impl Gate {
             tracing::warn!("the outcome of request {id} was not reported: {error}");
         }
     }
-}
-
-/// The request that a reviewer's edit made of this one.
-pub fn replacement(reply: &Reply) -> Option<Uuid> {
-    reply.json.get("replaced_by")?.as_str()?.parse().ok()
 }
 
 fn check_decision(proposal: &Proposal, ended: Reply) -> Result<Reply, Refusal> {

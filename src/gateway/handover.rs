@@ -9,7 +9,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::call::{Proposal, arguments_of, is_same};
-use super::gate::{Gate, replacement};
+use super::gate::Gate;
 use super::refusal::Refusal;
 use crate::approval::{Status, sha256};
 use crate::client::{ClientError, Reply, random_key};
@@ -52,7 +52,7 @@ impl Gate {
         proposal: &Proposal,
     ) -> Result<Option<Reply>, ClientError> {
         let mut earlier = self.read(id).await?;
-        while let Some(next) = replacement(&earlier) {
+        while let Some(next) = earlier.state.replaced_by {
             earlier = self.read(next).await?;
         }
         let (theirs, ours) = (&earlier.request, &proposal.request);

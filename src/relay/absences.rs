@@ -1,4 +1,4 @@
-//! Starts and ends absences, and tells whom a deputy stands in for.
+//! Starts and ends absences, and finds the people whom a deputy stands in for.
 
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout_at};

@@ -102,7 +102,10 @@ async fn save(batch: &mut Batch, lease: &StreamLease, cursor: &Cursor, change: &
     }
     match change {
         LeaseChange::Renew(length) => state.busy_until = Some(batch.now + *length),
-        LeaseChange::Release => (state.lease, state.busy_until) = (None, None),
+        LeaseChange::Release => {
+            state.lease = None;
+            state.busy_until = None;
+        }
         LeaseChange::Fail { message, pause } => {
             let (since, earlier) = state.failure.map_or((batch.now, 0), |it| (it.since, it.count));
             state.failure = Some(StreamFailure { since, count: earlier + 1, latest: message.clone() });

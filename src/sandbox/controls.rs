@@ -1,4 +1,4 @@
-//! Connects the sandbox to a relay, and adds whom its rules name.
+//! Connects the sandbox to a relay, and adds the people and groups that its rules name.
 
 use super::Sandbox;
 use super::directory::Person;

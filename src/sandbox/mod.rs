@@ -2,7 +2,7 @@
 //!
 //! It shares no limits and no signing code with the relay, or it would agree with the relay's
 //! mistakes. It is also the root of the tests' library, `tests/slack-sandbox`, which alone has `testing/`.
-//! So nothing outside that folder may name `crate::`.
+//! The other files are compiled into both crates, so they must not use `crate::` paths.
 
 mod api;
 pub mod blocks;

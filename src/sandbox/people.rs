@@ -1,4 +1,4 @@
-//! The sandbox's built-in people, by Slack id. Each address is the constant in lower case, at `example.com`.
+//! The sandbox's built-in people, by Slack id. [`PEOPLE`] gives their addresses, at `example.com`.
 
 pub const TEAM: &str = "T0SANDBOX";
 pub const ENTERPRISE: &str = "E0SANDBOX";

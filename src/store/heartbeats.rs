@@ -1,4 +1,4 @@
-//! When each background worker last got its work through the database. A relay whose worker is stuck still
+//! Tracks when each background worker last finished a round. A relay whose worker is stuck still
 //! answers calls, so only this shows it.
 
 use std::time::{Duration, Instant};

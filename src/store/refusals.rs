@@ -1,4 +1,4 @@
-//! Refused reviews in the history. Anyone who can see a card can press it for ever, so only so many are kept.
+//! Records refused reviews in the history, up to a limit, since anyone who sees a card can keep pressing it.
 
 use sqlx::AssertSqlSafe;
 

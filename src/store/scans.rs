@@ -38,7 +38,7 @@ impl<'a> StoredEvent<'a> {
             let (body, seal, kind) = (row.try_get(0)?, row.try_get(1)?, row.try_get(3)?);
             Ok(Self { body, seal, seq, kind, approval_number: row.try_get(4)? })
         };
-        read().map_err(|_| mistyped(format!("event {seq}")))
+        read().map_err(|_| forged(format!("event {seq}")))
     }
 
     fn examine(self, keys: &Keyring) -> ExaminedEvent<'a> {
@@ -48,7 +48,7 @@ impl<'a> StoredEvent<'a> {
 }
 
 /// Makes the error for a column with a wrong value or type. SQLite lets a column hold a value of any type.
-fn mistyped(what: String) -> StoreError {
+fn forged(what: String) -> StoreError {
     StoreError::Untrusted { what, problem: KeyError::Forged }
 }
 
@@ -68,7 +68,7 @@ fn check_columns(row: &AnyRow, approval: &Approval) -> Result<()> {
         let has_fired =
             || name == "timer_at" && !approval.is_pending() && holds(row, column, SqlValue::Number(None));
         if !holds(row, column, param) && !has_fired() {
-            return Err(mistyped(format!("the column {name} of request #{}", approval.number)));
+            return Err(forged(format!("the column {name} of request #{}", approval.number)));
         }
     }
     Ok(())
@@ -170,7 +170,7 @@ impl Snapshot {
             let holder =
                 holder.and_then(|text| text.parse::<Uuid>().ok().filter(|id| id.to_string() == text));
             let (digest, holder) =
-                row.try_get(0).ok().zip(holder).ok_or_else(|| mistyped("the table credentials".into()))?;
+                row.try_get(0).ok().zip(holder).ok_or_else(|| forged("the table credentials".into()))?;
             each(digest, holder)
         })
     }
@@ -180,7 +180,7 @@ impl Snapshot {
             let lookup = row.try_get(0).ok().zip(row.try_get(1).ok());
             lookup
                 .map(|(digest, number)| each(digest, number))
-                .ok_or_else(|| mistyped("the table lookups".into()))
+                .ok_or_else(|| forged("the table lookups".into()))
         })
     }
 }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use ipnet::IpNet;
 use url::{Host, Url};
 
-const MAX_URL: usize = 2000;
+pub const MAX_URL: usize = 2000;
 
 /// The special-purpose address blocks that IANA lists. 6to4 and Teredo are here because they can wrap a
 /// private address.

@@ -7,6 +7,6 @@ mod sender;
 mod signature;
 
 pub use event::Event;
-pub use guard::AllowList;
+pub use guard::{AllowList, MAX_URL};
 pub use sender::Sender;
 pub use signature::{new_secret, standard_headers};

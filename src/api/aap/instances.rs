@@ -16,8 +16,7 @@ use crate::fair::offload;
 use crate::json::{Field, Fields, Invalid, Json};
 use crate::principal::Role;
 use crate::relay::{InstanceChange, InstanceError, InstanceState, Receiver};
-
-const MAX_URL: usize = 2000;
+use crate::webhook::MAX_URL;
 
 pub async fn create(State(app): State<App>, caller: Caller, headers: HeaderMap, body: Body) -> Reply {
     let provisioner = caller.require(&[Role::Provisioner])?;

@@ -4,14 +4,13 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::action::VERSION;
+use crate::api::extract::milliseconds;
 use crate::approval::{Approval, ErasableText, OutcomeStatus, Report, Request, derived_id};
 use crate::json::{Field, Fields, Invalid};
 use crate::time::Timestamp;
 
 const ROLLED_BACK: &str = "Rolled back. ";
 const REASON: &str = "Reason: ";
-/// The largest whole number that every JSON reader keeps exactly.
-const MAX_DURATION: i64 = (1 << 53) - 1;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -26,7 +25,7 @@ pub fn read(fields: &mut Fields) -> Result<(Report, String), Invalid> {
         WireStatus::Success => OutcomeStatus::Succeeded,
         WireStatus::Failed => OutcomeStatus::Failed,
     };
-    let duration_ms = fields.optional("duration_ms", |duration| duration.integer(0..=MAX_DURATION))?;
+    let duration_ms = fields.optional("duration_ms", milliseconds)?;
     let rollback = if fields.optional("rollback", Field::boolean)? == Some(true) { ROLLED_BACK } else { "" };
     let reason = fields.optional("reason_code", |code| code.text_up_to(Request::MAX_NAME))?;
     let note = format!("{rollback}{}", reason.map(|code| format!("{REASON}{code}")).unwrap_or_default());

@@ -10,8 +10,8 @@ use crate::approval::{ContextBlock, Dialect, Request, Selector};
 use crate::json::{Field, Fields, Invalid, Json};
 use crate::relay::Submission;
 use crate::time::Timestamp;
+use crate::webhook::MAX_URL;
 
-const MAX_URL: usize = 2000;
 const NO_USER_IDS: &str = "Actionbox's user ids mean nothing here: use `reviewer_emails` or `assignee_email`";
 
 /// These fields are stored as they were sent, so that replies can echo them. Each is also read strictly, into

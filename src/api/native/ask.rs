@@ -9,16 +9,13 @@ use uuid::Uuid;
 use super::note;
 use super::reply::{self, Reply};
 use crate::api::App;
-use crate::api::extract::{Caller, PathId, idempotency_key, read_body};
+use crate::api::extract::{Caller, PathId, idempotency_key, milliseconds, read_body};
 use crate::approval::{Report, Request};
 use crate::json::{Field, Fields};
 use crate::principal::Role;
 use crate::relay::{Progress, Submission, Submitted};
 use crate::store::Locator;
-
-const MAX_URL: usize = 2000;
-/// The largest whole number that every JSON reader keeps exactly.
-const MAX_DURATION: i64 = (1 << 53) - 1;
+use crate::webhook::MAX_URL;
 
 pub async fn create(State(app): State<App>, caller: Caller, headers: HeaderMap, body: Body) -> Reply {
     let agent = caller.require(&[Role::Agent])?;
@@ -82,7 +79,7 @@ pub async fn outcome(State(app): State<App>, caller: Caller, PathId(id): PathId<
         Ok(Report {
             status: fields.required("status", Field::keyword)?,
             note: note(fields)?,
-            duration_ms: fields.optional("duration_ms", |duration| duration.integer(0..=MAX_DURATION))?,
+            duration_ms: fields.optional("duration_ms", milliseconds)?,
         })
     });
     let report = report.await?;

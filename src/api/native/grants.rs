@@ -6,18 +6,17 @@ use axum::http::Uri;
 use axum::response::IntoResponse;
 use serde_json::json;
 
+use super::cursor;
 use super::reply::Reply;
 use crate::api::App;
 use crate::api::extract::{Caller, PathId, read_query};
 use crate::approval::Approval;
-use crate::json::{Field, Invalid};
 use crate::principal::Role;
 use crate::relay::CallCost;
 use crate::store::Locator;
 
 pub async fn list(State(app): State<App>, caller: Caller, uri: Uri) -> Reply {
     let reader = caller.require(&[Role::Agent, Role::Reviewer, Role::Auditor])?;
-    let cursor = |cursor: Field| cursor.text()?.parse().map_err(|_| Invalid::new("must be a next_cursor"));
     let before = read_query(uri, |query| query.optional("cursor", cursor))?;
     caller.release_permit();
     let _permit = app.relay.concurrency.take(reader.id, CallCost::Page).await?;

@@ -13,7 +13,7 @@ use axum::routing::{delete, get, post, put};
 
 use super::App;
 use crate::approval::MAX_NOTE;
-use crate::json::{Fields, Invalid};
+use crate::json::{Field, Fields, Invalid};
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -33,4 +33,8 @@ pub fn routes() -> Router<App> {
 
 fn note(fields: &mut Fields) -> Result<Option<String>, Invalid> {
     fields.optional("note", |note| note.text_up_to(MAX_NOTE))
+}
+
+fn cursor(field: Field) -> Result<i64, Invalid> {
+    field.text()?.parse().map_err(|_| Invalid::new("must be a next_cursor"))
 }

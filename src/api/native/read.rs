@@ -3,6 +3,7 @@
 use axum::extract::State;
 use axum::http::Uri;
 
+use super::cursor;
 use super::reply::{self, Reply};
 use crate::api::App;
 use crate::api::extract::{Caller, PathId, max_wait, read_query};
@@ -38,8 +39,6 @@ pub async fn list(State(app): State<App>, caller: Caller, uri: Uri) -> Reply {
             "false" | "0" => Ok(false),
             _ => Err(Invalid::new("must be true or false")),
         };
-        let cursor =
-            |cursor: Field| cursor.text()?.parse().map_err(|_| Invalid::new("must be a next_cursor"));
         Ok(Filter {
             agent: None,
             status: query.optional("status", Field::keyword)?,

@@ -40,7 +40,7 @@ async fn mask_for(reader: &Principal, approvals: &mut [Approval]) {
     }
 }
 
-/// This masks nothing.
+/// Builds the reply without masking it, so a reviewer's request must go through [`mask_for`] first.
 pub fn body_of(approval: &Approval, progress: Progress) -> ApprovalBody<'_> {
     ApprovalBody { view: approval.view(), progress }
 }

@@ -1,8 +1,8 @@
 //! `signoff policy check`. A mistake has stopped the command before it comes here.
 
-use super::wording::{counted, quorum};
+use super::wording::quorum;
 use crate::approval::policy::{Decide, Policy, Rule};
-use crate::cli::output;
+use crate::cli::output::{self, counted};
 use crate::settings::Settings;
 
 pub fn report(policy: &Policy, settings: &Settings) -> String {

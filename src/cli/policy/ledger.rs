@@ -1,4 +1,4 @@
-//! What the budgets would have held, had the past requests met the present rules.
+//! Tracks what the budgets would have held if the present rules had applied to past requests.
 
 use std::collections::{HashMap, VecDeque};
 

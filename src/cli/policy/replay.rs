@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::ledger::{Ledger, stays_granted};
-use super::wording::{conditions, counted, quorum};
+use super::wording::{conditions, quorum};
 use crate::approval::policy::{Policy, Route, Ruling, Terms};
 use crate::approval::{Approval, Status, keyword};
-use crate::cli::{output, with_relay};
+use crate::cli::output::{self, counted};
+use crate::cli::with_relay;
 use crate::history::Filters;
 use crate::relay::Relay;
 use crate::settings::Settings;

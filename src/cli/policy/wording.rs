@@ -3,10 +3,6 @@
 use crate::approval::policy::{NoteRule, Terms};
 use crate::approval::{Selector, keyword};
 
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 fn listed(selectors: &[Selector]) -> String {
     selectors.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }

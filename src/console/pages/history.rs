@@ -35,7 +35,7 @@ pub async fn show(context: SignedIn) -> Result<Page, Page> {
     let search = Search::new(words);
     let mut exact = named(&context, words, &search).await?;
     exact.retain(|approval| selection.admits(approval));
-    // The first page has those that were named, so the scan passes over them on every page.
+    // Requests that the search names exactly go at the top of the first page, so the scan skips them.
     let named: Vec<i64> = exact.iter().map(|approval| approval.number).collect();
     exact.retain(|_| before.is_none());
     let admits = |it: &Approval| selection.admits(it) && !named.contains(&it.number) && search.matches(it);

@@ -42,7 +42,7 @@ impl Verifier {
 async fn state(context: &PageContext) -> (State, Option<i64>) {
     let mut state = context.console.verifier.lock().clone();
     let head = context.relay().history.head().await;
-    // A damaged head cannot hold the news of its own damage.
+    // Results are stored in the head, so a fault in the head itself has to be reported from here.
     if let Err(StoreError::Untrusted { what, problem }) = &head {
         let finding = VerificationResult::Fault(format!("{what} {problem}"));
         state.latest = Some(Verification {

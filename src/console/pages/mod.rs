@@ -1,4 +1,4 @@
-//! One file for each page but a request's own.
+//! The console's pages, one file each. A request's own page is in `request/`.
 
 pub mod absences;
 pub mod downloads;

@@ -139,7 +139,10 @@ pub async fn record(context: SignedIn, id: Result<Path<String>, PathRejection>) 
             h1 { (line(name)) }
             a.button href={ (context.link("/downloads")) (query([("reviewer", reviewer.as_str())])) } { "Download their reviews" }
             @if let Some(who) = who {
-                p { (account(who)) " · " (line(&who.platform)) " workspace " (line(&who.workspace_id)) }
+                p {
+                    (account(who)) " · " (line(&who.platform))
+                    @if !who.workspace_id.is_empty() { " workspace " (line(&who.workspace_id)) }
+                }
             }
         }
         dl.tiles { @for (name, verdict) in COLUMNS { (tile(name, count_verdicts(&attempts, &id, verdict), "In all")) } }

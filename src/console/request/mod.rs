@@ -2,6 +2,7 @@
 
 mod content;
 mod form;
+mod input;
 pub mod many;
 mod repeat;
 mod submission;

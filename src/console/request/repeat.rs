@@ -1,4 +1,5 @@
-//! A form that is sent twice, by a double tap or after Back. The second time changes nothing, and is no refusal.
+//! Recognises a form that is sent twice, by a double tap or after Back. The second one changes nothing, and
+//! is not recorded as a refusal.
 
 use super::{form, submission};
 use crate::approval::{Approval, Candidate, Status, Verdict};

@@ -108,7 +108,7 @@ async fn finish(
 }
 
 /// Finds the chat account that this person reviews as, or says why there is none. An address with no account
-/// reviews nothing, because Slack answers for a deactivated account as it does for one that never existed.
+/// reviews nothing, because a platform may answer for a deactivated account as for one that never existed.
 async fn chat_account(
     console: &Console,
     account: &SsoAccount,

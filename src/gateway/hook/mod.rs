@@ -198,7 +198,7 @@ async fn notice_of_edit(gate: &Gate, event: &Event) -> Option<String> {
             && reply.request.tool.as_ref() == Some(&event.call.tool)
             && is_same(&arguments_of(&reply.request), &event.call.arguments)
     })?;
-    let is_edited = ran.json.get("revision_of").is_some_and(|first| *first != Json::Null);
+    let is_edited = ran.state.revision_of.is_some();
     is_edited.then(|| edit_notice(ran.state.number, &event.call.arguments))
 }
 

@@ -77,7 +77,8 @@ impl History {
         self.head().await.is_ok_and(|head| head.database_state == DatabaseState::Live)
     }
 
-    /// Wrong totals are no fault of the history: an older replica keeps none during a rolling upgrade.
+    /// Wrong totals are mended and do not fail the check, because an older replica keeps none during a
+    /// rolling upgrade.
     async fn verify_and_recount(
         &self,
         signed_heads: Vec<SignedHead>,

@@ -53,7 +53,7 @@ impl Job<'_> {
         self.snapshot.requests(&numbers, selection.status, |approval| {
             self.counter.set(head.seq + approval.number, head.seq + head.number);
             if selection.admits(&approval) {
-                self.tally.exported.requests += 1;
+                self.state.exported.requests += 1;
                 file.request(approval)?;
             }
             Ok::<_, HistoryError>(())

@@ -138,8 +138,8 @@ impl Export {
             self;
         let work = move |snapshot: &mut Snapshot| {
             let mut out = BufWriter::with_capacity(CHUNK_BYTES, out);
-            let tally = Tally { marks_gaps, exported: Exported::default() };
-            let job = Job { snapshot, selection: &selection, counter: &counter, taken_at, tally };
+            let state = ExportState { marks_gaps, exported: Exported::default() };
+            let job = Job { snapshot, selection: &selection, counter: &counter, taken_at, state };
             let written = job.run(FileType { format, without_content }, &mut out);
             // The buffer is dropped without flushing, so that a failed export sends nothing more.
             drop(out.into_parts());
@@ -159,15 +159,15 @@ pub(super) struct Job<'a> {
     pub selection: &'a Selection,
     pub counter: &'a ProgressCounter,
     pub taken_at: Timestamp,
-    pub tally: Tally,
+    pub state: ExportState,
 }
 
-pub(super) struct Tally {
+pub(super) struct ExportState {
     marks_gaps: bool,
     pub exported: Exported,
 }
 
-impl Tally {
+impl ExportState {
     /// Fails, unless the export goes on past gaps.
     pub fn note_gap(&mut self, fault: &IntegrityError) -> Result<(), HistoryError> {
         if !self.marks_gaps {
@@ -187,6 +187,6 @@ impl Job<'_> {
             Format::Evidence => self.evidence(file.without_content, out),
         }?;
         out.flush()?;
-        Ok(self.tally.exported)
+        Ok(self.state.exported)
     }
 }

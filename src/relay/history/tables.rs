@@ -49,8 +49,8 @@ impl Job<'_> {
             self.counter.set(number - numbers.start(), numbers.end() - numbers.start());
             let Some(found) = found.transpose() else { return Ok(()) };
             match &found {
-                Ok(_) => self.tally.exported.requests += 1,
-                Err(fault) => self.tally.note_gap(fault)?,
+                Ok(_) => self.state.exported.requests += 1,
+                Err(fault) => self.state.note_gap(fault)?,
             }
             Ok(write(number, found)?)
         })
@@ -85,7 +85,7 @@ impl Job<'_> {
             let events = self.read_events(first..=newest.min(first + EVENTS_AT_ONCE - 1), &mut is_over)?;
             self.add_events(events, &mut book)?;
         }
-        Ok(book.finish((self.taken_at, newest), self.tally.exported.first_gap.as_ref(), out)?)
+        Ok(book.finish((self.taken_at, newest), self.state.exported.first_gap.as_ref(), out)?)
     }
 
     /// Returns the events that a sheet may list. Sets `is_over` at the first one after the period.
@@ -126,7 +126,7 @@ impl Job<'_> {
                     subject => book.add_event(event, subject.and_then(Option::as_ref))?,
                 },
                 Err(fault) => {
-                    self.tally.note_gap(&fault)?;
+                    self.state.note_gap(&fault)?;
                     book.add_missing_event(seq, &fault)?;
                 }
             }

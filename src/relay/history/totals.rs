@@ -79,7 +79,7 @@ pub struct Totals {
 
 /// All that one request's marks say.
 #[derive(Clone, Copy, Default)]
-struct Story<'a> {
+struct RequestMarks<'a> {
     sent: Option<(&'a str, &'a str)>,
     reviews: i64,
     ending: Option<(Status, DecidedBy, Span)>,
@@ -101,27 +101,27 @@ impl Totals {
 
     /// `edges` has the first number of each part, and then the first one after the period.
     fn add_block(&mut self, edges: &[i64], first: i64, marks: &[(usize, Mark<'_>)]) {
-        let mut stories = [Story::default(); BLOCK as usize];
+        let mut requests = [RequestMarks::default(); BLOCK as usize];
         for &(place, mark) in marks {
-            let story = &mut stories[place];
+            let request = &mut requests[place];
             match mark {
-                Mark::Sent { rule, agent } => story.sent = Some((rule, agent)),
-                Mark::Attempt { verdict, .. } => story.reviews += i64::from(verdict.is_some()),
-                Mark::Ended { status, by, took } => story.ending = Some((status, by, took)),
+                Mark::Sent { rule, agent } => request.sent = Some((rule, agent)),
+                Mark::Attempt { verdict, .. } => request.reviews += i64::from(verdict.is_some()),
+                Mark::Ended { status, by, took } => request.ending = Some((status, by, took)),
             }
         }
         let mut later = edges.partition_point(|edge| *edge <= first);
-        for (number, story) in (first..).zip(&stories) {
+        for (number, request) in (first..).zip(&requests) {
             while edges.get(later).is_some_and(|edge| *edge <= number) {
                 later += 1;
             }
-            if (1..edges.len()).contains(&later) && (story.sent.is_some() || story.ending.is_some()) {
-                self.add_request(later - 1, *story);
+            if (1..edges.len()).contains(&later) && (request.sent.is_some() || request.ending.is_some()) {
+                self.add_request(later - 1, *request);
             }
         }
     }
 
-    fn add_request(&mut self, part: usize, Story { sent, reviews, ending }: Story<'_>) {
+    fn add_request(&mut self, part: usize, RequestMarks { sent, reviews, ending }: RequestMarks<'_>) {
         let status = ending.map_or(Status::Pending, |(status, ..)| status);
         self.parts[part].marked[status as usize] += 1;
         self.unanswered += i64::from(status == Status::Expired && reviews == 0);

@@ -1,4 +1,4 @@
-//! Asks a receiver whether it wants an instance's events, and bounds how often anyone can have it asked.
+//! Asks a receiver whether it wants an instance's events, and limits how often that happens.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};

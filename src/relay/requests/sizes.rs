@@ -9,7 +9,7 @@ use super::Requests;
 use crate::relay::Result;
 use crate::store::Locator;
 
-/// As many as a table of 8,192 slots holds.
+/// This many entries fit in a hash table of 8,192 slots, so it never grows past that.
 const REMEMBERED: usize = 7168;
 
 /// The sizes of recent requests, which save most calls a query. Content never grows, so they stay true.

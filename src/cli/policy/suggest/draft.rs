@@ -13,7 +13,7 @@ use toml::{Spanned, Table, Value};
 use super::arguments::quoted;
 use super::call_history::{ApprovedCalls, Call};
 use crate::approval::policy::{MAX_BUDGETS, PersonSpec, Policy, RuleSpec};
-use crate::cli::policy::wording::counted;
+use crate::cli::output::counted;
 use crate::platforms;
 
 /// A rule's name has at most 100 bytes, and this leaves room for a number.
