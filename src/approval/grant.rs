@@ -70,6 +70,8 @@ pub struct Giver {
     may_have_other_aliases: bool,
     is_listed: bool,
     needs_address: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    has_only_an_id: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -120,6 +122,7 @@ impl Giver {
             same_as: same_as.filter_map(known).collect(),
             is_listed: candidate.is_listed,
             needs_address: candidate.needs_address,
+            has_only_an_id: candidate.has_only_an_id,
         }
     }
 
@@ -136,6 +139,7 @@ impl Giver {
             may_have_other_aliases: self.may_have_other_aliases,
             is_listed: self.is_listed,
             needs_address: self.needs_address,
+            has_only_an_id: self.has_only_an_id,
             ..Candidate::new(self.person.clone(), self.standing)
         }
     }

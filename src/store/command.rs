@@ -1,14 +1,18 @@
 //! Hands a command to the writer, and waits for its commit.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Batch, Locator, Origin, Result, Store, StoreError, timeouts};
 use crate::approval::budget::Window;
+use crate::fair::Semaphores;
+
+/// This is more than a token's calls at once, so only commands whose callers have hung up can fill it.
+const COMMANDS_PER_TOKEN: usize = 128;
 
 /// A command's body. It may run more than once, if another command in its batch fails, and only its last run
 /// is committed. So it must have no effect outside the batch. It returns a refusal inside `Ok`, because an
@@ -54,6 +58,8 @@ struct Command<I, T> {
     apply: Apply<I, T>,
     options: WriteOptions,
     start_state: Arc<OnceLock<StartState>>,
+    /// The command keeps its token's permit, even if its caller has gone.
+    _permit: Option<OwnedSemaphorePermit>,
     output: Option<T>,
     /// The command itself goes back to its caller, so that the writer spends no time on freeing it.
     reply: Option<oneshot::Sender<(Box<Self>, Result<()>)>>,
@@ -106,7 +112,15 @@ impl Store {
             options.origin = Origin::Person;
         }
         let start_state = Arc::default();
-        self.run(Box::new(Command { input, apply, options, start_state, output: None, reply: None }))
+        self.run(Box::new(Command {
+            input,
+            apply,
+            options,
+            start_state,
+            _permit: None,
+            output: None,
+            reply: None,
+        }))
     }
 
     async fn run<I, T>(&self, mut command: Box<Command<I, T>>) -> Result<T>
@@ -119,12 +133,17 @@ impl Store {
         if start_by <= now {
             return Err(StoreError::Late);
         }
+        let _counted = self.shared.writes_in_progress.clone();
+        if let Origin::Token(holder) = command.options.origin {
+            static PERMITS: LazyLock<Semaphores> = LazyLock::new(|| Semaphores::new(COMMANDS_PER_TOKEN));
+            let permit = timeout_at(start_by, PERMITS.take(holder, 1)).await;
+            command._permit = Some(permit.map_err(|_| StoreError::Late)?);
+        }
         let (reply, mut replied) = oneshot::channel();
         command.reply = Some(reply);
         let start_state = command.start_state.clone();
         let closed = || StoreError::Broken("the relay is stopping".to_owned());
         self.commands.send(WriterMessage::Run(command)).map_err(|_| closed())?;
-        let _counted = self.shared.writes_in_progress.clone();
         let reply = match timeout_at(start_by, &mut replied).await {
             Ok(reply) => reply,
             Err(_) if *start_state.get_or_init(|| StartState::Dropped) == StartState::Dropped => {

@@ -1,5 +1,5 @@
 //! Leases a webhook in the transaction that queues it, and hands it straight to this process's worker. It then
-//! leaves after one fsync, where a claim would wait for a second.
+//! leaves after one fsync, where a claim would need another.
 
 use sqlx::Row;
 use tokio::sync::mpsc::{self, OwnedPermit};

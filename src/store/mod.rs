@@ -181,7 +181,7 @@ impl Store {
         self.shared.last_write_failed.load(Ordering::Relaxed)
     }
 
-    /// Returns whether a command could be stored now.
+    /// Fails unless a command could be stored now.
     pub async fn check_ready(&self) -> Result<()> {
         if !self.last_write_failed() && self.head().await?.database_state != DatabaseState::Moved {
             return Ok(());

@@ -147,7 +147,7 @@ impl OutboxEntry {
         self.rank == rank as i64
     }
 
-    /// Returns whether `reference` names a card of this request, and not some other message, such as a
+    /// Fails unless `reference` names a card of this request, and not some other message, such as a
     /// checkpoint.
     pub fn check_card(&self, keys: &Keyring) -> Result<(), KeyError> {
         let (reference, seal) = self.reference.as_ref().zip(self.seal.as_ref()).ok_or(KeyError::Forged)?;

@@ -28,7 +28,7 @@ struct Writer {
     shared: Arc<Shared>,
     /// The connection is dropped after the database fails, which also rolls its transaction back.
     connection: Option<AnyConnection>,
-    /// Each caller waits for its reply, so the limits on callers also bound this channel.
+    /// Each token has only so many commands at once, and every other caller waits for its reply. That bounds this.
     messages: mpsc::UnboundedReceiver<WriterMessage>,
     waiting: Jobs,
     /// The parts of a batch that failed. Each runs as a batch of its own, before any waiting command.

@@ -47,7 +47,7 @@ impl Error {
             Self::RateLimited(..) => "ratelimited".to_owned(),
             Self::Timeout => "timeout".to_owned(),
             Self::Unreachable => "unreachable".to_owned(),
-            Self::Unreadable => "unreadable_reply".to_owned(),
+            Self::Unreadable => "unreadable".to_owned(),
         }
     }
 }

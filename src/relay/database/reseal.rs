@@ -52,10 +52,15 @@ impl Database {
 
         let head = store.head().await?;
         let steps = head.number + head.seq;
-        for numbers in newest_first(head.number, REQUESTS_AT_ONCE) {
+        for mut numbers in newest_first(head.number, REQUESTS_AT_ONCE) {
             counter.set(head.number - numbers.end(), steps);
-            done.requests +=
-                store.write(numbers, |batch, numbers| Box::pin(reseal_requests(batch, numbers))).await?;
+            while !numbers.is_empty() {
+                let step =
+                    store.write(numbers.clone(), |batch, numbers| Box::pin(reseal_requests(batch, numbers)));
+                let (count, last) = step.await?;
+                done.requests += count;
+                numbers = last + 1..=*numbers.end();
+            }
         }
         // The first event comes last of all. A process refuses to start without the key that sealed it, so
         // the old key cannot be removed while work is left.
@@ -72,15 +77,18 @@ fn newest_first(newest: i64, size: i64) -> impl Iterator<Item = RangeInclusive<i
 }
 
 /// The history's digest of a request leaves out its callback URL, so encrypting that again needs no new
-/// version and no event.
-async fn reseal_requests(batch: &mut Batch, numbers: &RangeInclusive<i64>) -> store::Result<u64> {
+/// version and no event. Among large requests this stops early, so it also returns the last number that it reached.
+async fn reseal_requests(batch: &mut Batch, numbers: &RangeInclusive<i64>) -> store::Result<(u64, i64)> {
+    let chunk = batch.requests_after(numbers.start() - 1, REQUESTS_AT_ONCE as usize).await?;
+    let last = chunk.resume_after().unwrap_or(i64::MAX).min(*numbers.end());
+    let numbers = &(*numbers.start()..=last);
     let mut approvals = batch.requests_under_older_keys(numbers).await?;
     for approval in &mut approvals {
         reencrypt(batch.keys(), approval.id, approval.callback.iter_mut())?;
         batch.update_approval(approval).await?;
     }
     batch.reseal_cards(numbers).await?;
-    Ok(approvals.len() as u64)
+    Ok((approvals.len() as u64, last))
 }
 
 /// Returns the row to go on after.

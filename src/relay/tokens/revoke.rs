@@ -68,8 +68,7 @@ async fn revoke_some(batch: &mut Batch, id: Uuid, after: i64) -> store::Result<(
         match batch.approval(Locator::Number(number)).await {
             Ok(Some(approval)) if approval.is_pending() && approval.agent.id == id => {
                 // This is refused only if the request's deadline ended it first.
-                apply(batch, approval, &cancel).await?.ok();
-                count += 1;
+                count += usize::from(apply(batch, approval, &cancel).await?.is_ok());
             }
             // The sealed record decides. One that cannot be read can never be approved, and must not stop the rest.
             Ok(_) | Err(StoreError::Untrusted { .. } | StoreError::Newer(_)) => {}

@@ -70,6 +70,21 @@ async fn per_commit(relay: &TestRelay, kind: &str) -> Vec<usize> {
 }
 
 #[tokio::test]
+async fn an_agent_that_keeps_hanging_up_cannot_fill_the_writers_queue() {
+    let relay = TestRelay::with(SETTINGS).await;
+    let mut jam = Jam::start(&relay).await;
+    for _ in 0..3 {
+        jam.post(&relay.agent, "/v1/approvals", reads(50)).await;
+        jam.calls.drain(..).for_each(|call| call.abort());
+        jam.post(&relay.agent, "/v1/approvals", []).await;
+    }
+
+    jam.release().await;
+
+    assert_eq!(relay.agent.create(json!({"tool": "read"})).await.is(201)["number"], 128 + 1);
+}
+
+#[tokio::test]
 async fn only_the_command_that_fails_is_taken_out_of_its_batch() {
     let relay = TestRelay::with(SETTINGS).await;
     let damaged = relay.agent.ask(json!({"tool": "read"})).await;
