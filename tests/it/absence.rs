@@ -49,7 +49,9 @@ async fn a_holiday_strands_no_request() {
     deputy.get(&format!("/v1/approvals/{later}")).await.is(404);
 
     let csv = relay.run(&["export", "--format", "csv", "--status", "approved"]).await.ok();
-    assert!(csv.contains(",on_behalf_of,") && csv.ends_with(",lead@example.com,,,,\r\n"), "{csv}");
+    let mut table = csv::Reader::from_reader(csv.as_bytes());
+    let column = table.headers().unwrap().iter().position(|name| name == "on_behalf_of").unwrap();
+    assert_eq!(&table.records().last().unwrap().unwrap()[column], "lead@example.com");
     relay.run(&["erase", "1"]).await.ok();
     assert_eq!(relay.agent.read(&waiting).await["reviews"][0]["on_behalf_of"]["id"], LEAD);
     relay.run(&["verify"]).await.ok();
