@@ -1,11 +1,12 @@
-//! The shorter form in which SQLite stores an ended request, so that two fit in a page. Most of a receipt repeats
+//! The shorter form in which SQLite stores an ended request, so that more fit in a page. Most of a receipt repeats
 //! the record, so only the rest is kept, and digests are kept as base64. Nothing outside `store/` sees this form.
 
 use std::borrow::Cow;
 
 use super::dialect::SqlDialect;
-use crate::approval::{Approval, lengthen_digest, shorten_digest};
+use crate::approval::{Approval, Status, lengthen_digest, shorten_digest};
 use crate::history::receipt;
+use crate::time::Timestamp;
 
 /// Leaves the record as it is, unless [`unpack`] would give all of it back.
 pub fn pack(dialect: SqlDialect, approval: &Approval) -> Cow<'_, Approval> {
@@ -22,6 +23,10 @@ fn try_pack(approval: &Approval) -> Option<Approval> {
     let decision = packed.decision.as_mut()?;
     decision.receipt = None;
     decision.signature = Some(signature);
+    if let Some(usual) = usual_validity(approval) {
+        // An approval with no end at all could not be told from one whose end is left out.
+        decision.valid_until = Some(decision.valid_until?).filter(|until| *until != usual);
+    }
     rewrite_digests(&mut packed, shorten_digest)?;
     Some(packed)
 }
@@ -30,10 +35,19 @@ fn try_pack(approval: &Approval) -> Option<Approval> {
 pub fn unpack(approval: &mut Approval) -> Option<()> {
     if let Some(signature) = approval.decision.as_mut().and_then(|decision| decision.signature.take()) {
         rewrite_digests(approval, lengthen_digest)?;
+        let usual = usual_validity(approval);
+        let decision = approval.decision.as_mut()?;
+        decision.valid_until = decision.valid_until.or(usual);
         let receipt = receipt::restore(approval, &signature)?;
         approval.decision.as_mut()?.receipt = Some(receipt);
     }
     Some(())
+}
+
+/// The end of an approval's validity that its rule implies, which need not be stored.
+fn usual_validity(approval: &Approval) -> Option<Timestamp> {
+    let decision = approval.decision.as_ref().filter(|_| approval.status == Status::Approved)?;
+    Some(decision.at + approval.terms.valid_for)
 }
 
 /// Stored records depend on this list of fields, so it cannot change.

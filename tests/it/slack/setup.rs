@@ -97,7 +97,8 @@ async fn init_with_a_public_url_makes_an_http_app_and_never_overwrites() {
 
 #[tokio::test]
 async fn every_example_in_the_first_settings_file_works_once_uncommented() {
-    let site = empty_site().await;
+    let mut site = empty_site().await;
+    site.set("SIEM_AUTHORIZATION", "Bearer example");
     site.run(&["init"]).await.ok();
     let written = std::fs::read_to_string(site.path("signoff.toml")).unwrap();
     let is_example = |line: &&str| line.starts_with('[') || line.contains(" = ");
