@@ -33,6 +33,9 @@ pub struct Rerouted {
     /// Whoever owned the agent earlier in this request's life. They stay barred from approving it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub former_owners: Vec<Person>,
+    /// Whether more is masked than at first. A card that had to be cut may then have become whole.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hides_more: bool,
 }
 
 impl Approval {
@@ -62,12 +65,14 @@ impl Approval {
         if terms == self.terms && !has_new_owner {
             return Ok(Vec::new());
         }
+        let hides_more = self.hides_more_than_at_first()
+            || (&terms.hide, terms.show_secrets) != (&self.terms.hide, self.terms.show_secrets);
         let mut former_owners = self.rerouted.take().map(|it| it.former_owners).unwrap_or_default();
         if has_new_owner {
             former_owners.extend(std::mem::replace(&mut self.agent.owner, to.owner.clone()));
             former_owners.retain(|former| Some(former.platform_id()) != account(&to.owner));
         }
-        self.rerouted = Some(Rerouted { at: now, former_owners });
+        self.rerouted = Some(Rerouted { at: now, former_owners, hides_more });
         self.terms = terms;
         self.blocked = None;
         Ok(vec![Change::Rerouted])
@@ -79,7 +84,11 @@ impl Approval {
         let owners = self.former_owners().chain(&self.agent.owner);
         let former = owners.filter(|owner| current.owner.as_ref().is_none_or(|new| !new.is(owner)));
         let former_owners: Vec<Person> = former.cloned().collect();
-        (!former_owners.is_empty()).then_some(Rerouted { at: now, former_owners })
+        (!former_owners.is_empty()).then_some(Rerouted { at: now, former_owners, hides_more: false })
+    }
+
+    pub fn hides_more_than_at_first(&self) -> bool {
+        self.rerouted.as_ref().is_some_and(|rerouted| rerouted.hides_more)
     }
 
     pub(super) fn former_owners(&self) -> impl Iterator<Item = &Person> {

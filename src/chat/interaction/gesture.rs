@@ -62,6 +62,12 @@ impl InteractionHandler {
             }
             Gesture::Reaction(emoji) => match self.action_of(interaction, &approval, emoji) {
                 Some(action) => {
+                    let says_yes =
+                        intended_verdict(&action).is_some_and(|verdict| verdict != Verdict::Reject);
+                    if let Some(why) = self.why_card_is_in_doubt(interaction, &approval).filter(|_| says_yes)
+                    {
+                        return refused(why);
+                    }
                     let press = press_of(action);
                     let asking = approval.terms.confirm.then_some(Asking::ForReply);
                     self.plan_press(interaction, approval, &press, asking).await
@@ -180,12 +186,22 @@ impl InteractionHandler {
         let context = self.context(interaction, approval);
         if verdict == Verdict::Reject {
             None
+        } else if let Some(why) = self.why_card_is_in_doubt(interaction, approval) {
+            Some(why)
         } else if !cards::decides_in_one_press(approval, interaction.platform) {
             let opening = Line::of("The card does not show this request whole. ");
             Some(opening.then(formless::decide_in_console(approval, &context)))
         } else {
             (!formless::can_be_typed(approval)).then(|| formless::how_to_reply(approval, &context, true))
         }
+    }
+
+    /// A reaction or a reply does not say which version of the card its sender saw, and an earlier one may have been cut.
+    fn why_card_is_in_doubt(&self, interaction: &Interaction, approval: &Approval) -> Option<Line> {
+        (approval.is_pending() && approval.hides_more_than_at_first()).then(|| {
+            let console = formless::decide_in_console(approval, &self.context(interaction, approval));
+            Line::of("What this card shows has changed since it was posted. ").then(console)
+        })
     }
 
     /// Returns whether they are among the reviewers, or might be if a look-up had not failed.

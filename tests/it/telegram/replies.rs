@@ -38,6 +38,19 @@ async fn only_a_persons_own_reply_to_the_card_decides() {
 }
 
 #[tokio::test]
+async fn a_reply_to_a_cut_card_approves_nothing_after_a_reroute_has_hidden_enough_to_make_it_whole() {
+    let relay = TelegramRelay::with("").await;
+    let (id, card) =
+        relay.ask_for_card(json!({"tool": "send", "arguments": {"body": "word ".repeat(1000)}})).await;
+
+    relay.configure(&super::usual_settings("default.hide = ['body']"));
+    relay.run(&["reroute", &id]).await.ok();
+
+    assert_says(&relay.reply(&card, "lead", "approve").await, "has changed since it was posted");
+    assert_eq!(relay.status(&id).await, "pending");
+}
+
+#[tokio::test]
 async fn a_stranger_pings_no_reviewer_and_cannot_make_the_bot_flood_the_group() {
     let relay = TelegramRelay::with("").await;
     let (id, card) = relay.ask_for_card(refund_of(1)).await;
