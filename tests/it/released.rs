@@ -2,20 +2,38 @@
 
 use std::path::{Path, PathBuf};
 
-use harness::{Client, Site, TestRelay, on_postgres, refund_of};
+use harness::{Browser, Client, Receiver, Site, TestRelay, on_postgres, refund_of};
 use serde_json::{Value, json};
 
 use crate::sandbox::people::LEAD;
+
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
 struct Release(PathBuf);
 
 impl Release {
     fn all() -> Vec<Self> {
-        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
-        let paths = std::fs::read_dir(fixtures).unwrap().map(|entry| entry.unwrap().path());
+        let paths = std::fs::read_dir(FIXTURES).unwrap().map(|entry| entry.unwrap().path());
         let releases: Vec<_> = paths.filter(|path| path.is_dir()).map(Self).collect();
         assert!(!releases.is_empty());
         releases
+    }
+
+    fn named(name: &str) -> Self {
+        Self(Path::new(FIXTURES).join(name))
+    }
+
+    fn evidence_files(&self) -> Vec<String> {
+        let paths = std::fs::read_dir(&self.0).unwrap().map(|entry| entry.unwrap().path());
+        let paths = paths.map(|path| path.display().to_string());
+        let files: Vec<_> = paths.filter(|path| path.ends_with(".evidence.jsonl")).collect();
+        assert!(!files.is_empty());
+        files
+    }
+
+    /// A client with the token that `agent.json` has under this key.
+    fn client(&self, url: &str, key: &str) -> Client {
+        Client::new(url, self.json("agent.json")[key].as_str().unwrap())
     }
 
     fn path(&self, name: &str) -> String {
@@ -81,8 +99,10 @@ async fn its_database_verifies_and_exports_as_it_did() {
 async fn its_evidence_verifies_offline() {
     let site = Site::with("").await;
     for release in Release::all() {
-        let (file, keys) = (release.path("history.evidence.jsonl"), release.path("keys.json"));
-        assert!(site.run(&["verify", &file, "--keys", &keys]).await.ok().contains("verifies"));
+        let keys = release.path("keys.json");
+        for file in release.evidence_files() {
+            assert!(site.run(&["verify", &file, "--keys", &keys]).await.ok().contains("verifies"));
+        }
     }
 }
 
@@ -121,7 +141,8 @@ async fn a_button_as_it_wrote_it_still_approves() {
 
 #[tokio::test]
 async fn its_routes_commands_and_settings_are_all_still_there() {
-    let site = Site::with("").await;
+    let mut site = Site::with("").await;
+    site.set("SIEM_AUTHORIZATION", "Bearer none");
     let relay = site.serve().await;
     let openapi = Client::new(&relay.url, "none").get("/openapi.json").await.is(200);
     for release in Release::all() {
@@ -166,4 +187,98 @@ async fn its_requests_are_in_the_consoles_totals() {
 
         assert_eq!(site.database.texts("SELECT marks FROM tallies WHERE block = 0").await.len(), 1);
     }
+}
+
+#[tokio::test]
+async fn format_2_keeps_its_budgets_totals_and_its_grant() {
+    let release = Release::named("format-2");
+    let (site, saved) = (release.site().await, release.json("agent.json"));
+    site.configure(&release.text("rules.toml"));
+    let relay = site.serve().await;
+    let agent = release.client(&relay.url, "token");
+
+    // Of the 100 for this order, 60.50 are spent.
+    assert_eq!(agent.create(refund_of(40)).await.is(201)["status"], "pending");
+    assert_eq!(agent.create(refund_of(39)).await.is(201)["status"], "approved");
+
+    // Of the grant's three uses, one is spent.
+    let grants = agent.get("/v1/grants").await.is(200);
+    assert_eq!(holds(&grants, &json!({"data": [{"id": saved["grant"], "used": 1}]})), Ok(()));
+    let restart = json!({"tool": "restart_service", "arguments": {"cluster": "us"}});
+    for _ in 0..2 {
+        assert_eq!(agent.create(&restart).await.is(201)["decision"]["grant"]["id"], saved["grant"]);
+    }
+    assert_eq!(agent.create(&restart).await.is(201)["status"], "pending");
+
+    site.run(&["verify"]).await.ok();
+}
+
+#[tokio::test]
+async fn format_2_gives_each_token_the_rights_that_it_had() {
+    let release = Release::named("format-2");
+    let site = release.site().await;
+    let relay = site.serve().await;
+    let client = |key: &str| release.client(&relay.url, key);
+    let edited = format!("/v1/approvals/{}", release.json("agent.json")["edited"].as_str().unwrap());
+
+    assert_eq!(client("monitor_token").get("/metrics").await.status, 200);
+    assert_eq!(client("monitor_token").get(&edited).await.status, 403);
+    assert_eq!(client("expired_token").get("/v1/approvals").await.status, 401);
+
+    // Today's rules hide nothing, so only the stored terms keep this value from the reviewer.
+    let whole = client("auditor_token").get(&edited).await.is(200);
+    let masked = client("reviewer_token").get(&edited).await.is(200);
+    assert_eq!(whole["arguments"]["api_token"], "not-for-reviewers");
+    assert_eq!(masked["arguments"]["to"], "customer@example.com");
+    assert!(!masked.to_string().contains("not-for-reviewers"));
+}
+
+#[tokio::test]
+async fn format_2_has_its_stream_go_on_from_its_place() {
+    let release = Release::named("format-2");
+    let (site, siem) = (release.site().await, Receiver::start("").await);
+    site.configure(&format!("streams = [{{ name = 'siem', url = '{}' }}]", siem.url));
+    let _relay = site.serve().await;
+
+    let posts = siem.wait_for_attempts(1).await;
+
+    let first: Value = posts[0].body.lines().next().unwrap().parse().unwrap();
+    assert_eq!(first["seq"], release.json("agent.json")["stream_place"].as_i64().unwrap() + 1);
+}
+
+#[tokio::test]
+async fn format_2_shows_its_last_check_in_the_console() {
+    let release = Release::named("format-2");
+    let site = release.site().await;
+    let relay = site.serve().await;
+
+    let browser = Browser::signed_in(&release.client(&relay.url, "auditor_token")).await;
+
+    browser.open("/console/integrity").await.says(200, "the command signoff verify");
+}
+
+#[tokio::test]
+async fn format_2_has_its_new_events_in_the_feed() {
+    let site = Release::named("format-2").site().await;
+
+    let printed = site.run(&["events"]).await.ok();
+
+    let feed: Value = printed.lines().map(|line| line.parse::<Value>().unwrap()).collect();
+    let operator = "operator@example.com";
+    let wanted = json!([
+        {"kind": "absence.started", "person": "finance@example.com"},
+        {"kind": "absence.ended", "person": "lead@example.com", "operator": operator},
+        {"kind": "review.recorded", "on_behalf_of": {"email": "finance@example.com"}},
+        {"kind": "review.recorded", "person_details": {"platform": "telegram"}},
+        {"kind": "review.recorded", "person_details": {"platform": "matrix"}},
+        {"kind": "console.signed_in", "detail": {"sso": {"address": "lead@example.com"}}},
+        {"kind": "grant.ended", "reason": "revoked"},
+        {"kind": "request.blocked"},
+        {"kind": "request.unblocked"},
+        {"kind": "request.rerouted", "operator": operator},
+        {"kind": "request.edited"},
+        {"kind": "request.repeated"},
+        {"kind": "request.note_erased"},
+    ]);
+    assert_eq!(holds(&feed, &wanted), Ok(()));
 }

@@ -1,4 +1,4 @@
-"""tools/verify_evidence.py, on real files: the release's, today's, and forgeries of them."""
+"""tools/verify_evidence.py, on real files: the releases', today's, and forgeries of them."""
 
 import base64
 import json
@@ -17,7 +17,8 @@ from verify_evidence import Keys, NotVerifiedError, read_keys, sha256, verify
 
 from harness import ROOT, Relay, built_binary, eventually
 
-RELEASE = ROOT / "tests/fixtures/format-1"
+FIXTURES = ROOT / "tests/fixtures"
+RELEASE = FIXTURES / "format-1"
 # Every rule of the canonical form matters to this request's fingerprint.
 AWKWARD = r"""{"title": "Überweisung 😀", "tool": "pay", "description": "a\u2028b\u007f\u0001\n\"\\/",
     "arguments": {"z": 1.10, "a": [1E+2, -0, 123456789012345678901234567890], "😀": null, "\uffff": true,
@@ -117,6 +118,20 @@ def test_the_releases_file_verifies_with_its_receipt(files: Files) -> None:
     foreign = run(path, "--keys", files.folder / "keys.json")
     assert (foreign.returncode, "not among the public keys" in foreign.stderr) == (1, True)
     assert run(path, "--keys", path).returncode == run(RELEASE / "absent", "--keys", keys).returncode == 2
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/*.evidence.jsonl")), ids=lambda path: f"{path.parent.name}/{path.name}"
+)
+def test_every_released_file_verifies_as_signoff_itself_says(path: Path) -> None:
+    keys = path.with_name("keys.json")
+    receipt = json.loads(path.with_name("agent.json").read_text(encoding="utf-8"))["receipt"]
+
+    result = verify(path, read_keys(keys.read_text()), [receipt])
+
+    own = subprocess.check_output([built_binary(), "verify", path, "--keys", keys, "--receipt", receipt])
+    assert f"Events: {result.events}. Requests: {result.requests}." in own.decode()
+    assert result.requests > 0
 
 
 @pytest.mark.parametrize("name", NAMES)
