@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use url::Url;
 
 use super::output;
-use crate::approval::{Place, Selector};
+use crate::approval::Place;
 use crate::config::values::base_url;
 use crate::platforms::{self, Init, PlatformKind};
 use crate::settings::{DEFAULT_FILE, values};
@@ -29,8 +29,8 @@ pub struct Args {
     #[arg(long)]
     channel: Option<String>,
     /// Who may review: addresses, user ids or groups, with commas between them
-    #[arg(long, value_name = "WHO", value_delimiter = ',', value_parser = values::reviewer)]
-    reviewers: Vec<Selector>,
+    #[arg(long, value_name = "WHO", value_delimiter = ',')]
+    reviewers: Vec<String>,
     /// The id of the app that you registered with Teams or Discord
     #[arg(long, value_name = "ID")]
     app_id: Option<String>,
@@ -41,7 +41,7 @@ pub struct Args {
 
 pub fn run(config: Option<&Path>, args: Args) -> Result<()> {
     let path = config.filter(|path| !path.as_os_str().is_empty()).unwrap_or(Path::new(DEFAULT_FILE));
-    let place = args.place()?;
+    let (place, reviewers) = (args.place()?, args.reviewers()?);
     let guide = (args.platform.init)(&Init {
         public_url: args.public_url.as_ref(),
         channel: Some(place.local.as_str()).filter(|_| !place.is_direct_messages()),
@@ -52,7 +52,7 @@ pub fn run(config: Option<&Path>, args: Args) -> Result<()> {
         let no_link = || format!("{} has no link that creates the app", args.platform.info.title);
         return Ok(output::line(guide.link.with_context(no_link)?)?);
     }
-    let settings = args.settings(&place) + &guide.settings;
+    let settings = args.settings(&place, reviewers) + &guide.settings;
     match File::create_new(path).and_then(|mut file| file.write_all(settings.as_bytes())) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             let advice = match guide.link {
@@ -72,7 +72,7 @@ pub fn run(config: Option<&Path>, args: Args) -> Result<()> {
     }
     let mut steps = guide.before;
     if args.reviewers.is_empty() {
-        steps.push(format!("In {}, set reviewers under [default].", path.display()));
+        steps.push(format!("In {}, set reviewers under [default], and check its channel.", path.display()));
     }
     steps.push(START.to_owned());
     steps.extend(guide.after);
@@ -99,9 +99,22 @@ impl Args {
         platforms::parse_place(&written).map_err(|complaint| anyhow!("--channel: {complaint}"))
     }
 
+    /// Nor does a reviewer's id. `@name` then gets that platform's own advice, rather than being taken for Slack's.
+    fn reviewers(&self) -> Result<Vec<String>> {
+        let platform = self.platform.info;
+        let read = |text: &String| {
+            let (text, prefix) = (text.trim(), format!("{}:", platform.name));
+            let is_bare = text.starts_with('@') || text.bytes().all(|byte| byte.is_ascii_digit());
+            let written = if is_bare && !platform.has_addresses { prefix + text } else { text.to_owned() };
+            let reviewer =
+                values::reviewer(&written).map_err(|complaint| anyhow!("--reviewers: {complaint}"))?;
+            Ok(reviewer.to_string())
+        };
+        self.reviewers.iter().map(read).collect()
+    }
+
     /// The template is itself a settings file, with an example on each line that an option can fill in.
-    fn settings(&self, place: &Place) -> String {
-        let reviewers: Vec<String> = self.reviewers.iter().map(Selector::to_string).collect();
+    fn settings(&self, place: &Place, reviewers: Vec<String>) -> String {
         let given = [
             ("# public_url = ", self.public_url.as_ref().map(|url| toml::Value::from(url.as_str()))),
             ("channel = ", Some(place.to_string().into())),

@@ -219,12 +219,16 @@ impl People {
     pub fn no_such_person(&self, who: &Selector) -> String {
         let asked =
             self.directories.iter().filter(|it| who.platform().is_none_or(|name| name == it.info().name));
+        let needs_listing =
+            matches!(who, Selector::Email(_)) && asked.clone().all(|it| !it.info().has_addresses);
         let titles: Vec<&str> = asked.map(|directory| directory.info().title).collect();
         let verb = if titles.len() == 1 { "knows" } else { "know" };
         let platforms = titles.join(" and ");
-        format!(
-            "{platforms} {verb} no such person: check the spelling, or copy their user id from the chat program"
-        )
+        let cure = match needs_listing {
+            true => "list their account with this address under [[people]]",
+            false => "check the spelling, or copy their user id from the chat program",
+        };
+        format!("{platforms} {verb} no such person: {cure}")
     }
 
     /// The account that this address has on one platform, according to `[[people]]` or else the directory.

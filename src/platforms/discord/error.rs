@@ -75,7 +75,10 @@ impl From<Error> for Failure {
                 Self { scope, ..Self::new("Discord is limiting the bot's rate", Retry::After(pause)) }
             }
             Error::Timeout => Self::new("Discord did not answer in time", Retry::Soon),
-            Error::Unreachable => Self::new("Discord cannot be reached", Retry::Soon),
+            Error::Unreachable => Self::new(
+                "Discord cannot be reached: check the network, HTTPS_PROXY and DISCORD_API_URL",
+                Retry::Soon,
+            ),
             Error::Unreadable => Self::new("the answer is not Discord's: check DISCORD_API_URL", Retry::Soon),
             Error::Refused { status, code } => {
                 let (meaning, retry) = meaning(status, code);

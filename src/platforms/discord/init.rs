@@ -6,7 +6,7 @@ use super::{INFO, names, permissions};
 use crate::platforms::{Guide, Init, people_example};
 
 const CREATE: &str = "Create an application at https://discord.com/developers/applications. On its Bot page, turn on \
-                      Server Members Intent if a role is to review, and press Reset Token:\n\n   \
+                      Server Members Intent if a role is to review, and press Reset Token unless you have the token already:\n\n   \
                       export DISCORD_BOT_TOKEN=...";
 const COPY_IDS: &str = "In Discord's settings, turn on Developer Mode, which adds Copy ID to its menus. Name each reviewer \
                         as discord:USER_ID or discord:role:ROLE_ID, and copy the server's id:\n\n   \

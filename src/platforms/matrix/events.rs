@@ -46,6 +46,17 @@ impl Event {
             .filter(|event: &Self| is_event(&event.event_id) && is_user(&event.sender))
     }
 
+    /// Returns whether this is a message that rejects.
+    pub fn says_no(&self) -> bool {
+        let typed = self.content["body"].as_str().map(|body| Typed::parse(without_quote(body)));
+        matches!(typed, Some(Typed::Verdict { verdict: Verdict::Reject, .. }))
+    }
+
+    /// The id of the event that this one removes or rewords.
+    pub fn takes_back(&self) -> Option<String> {
+        if let Act::Removed(id) = self.act()? { Some(id) } else { None }
+    }
+
     /// The new text of an edited message is not read, so that no one decides by rewording something old.
     pub fn act(&self) -> Option<Act> {
         let id = |value: &Value| value.as_str().filter(|id| is_event(id)).map(str::to_owned);
@@ -68,11 +79,7 @@ impl Event {
                 let chosen = replied_to.filter(|_| relation["is_falling_back"] != true);
                 let gesture = reply(chosen == related)?;
                 // A yes to another message in the thread, such as a copy of another card, is no yes to its card.
-                let is_no = matches!(
-                    Typed::parse(without_quote(text?)),
-                    Typed::Verdict { verdict: Verdict::Reject, .. }
-                );
-                Some(Act::On(chosen.filter(|_| !is_no).or(related)?, gesture))
+                Some(Act::On(chosen.filter(|_| !self.says_no()).or(related)?, gesture))
             }
             (MESSAGE, Some("m.replace")) => related.map(Act::Removed),
             (MESSAGE, None) => match replied_to {

@@ -1,6 +1,6 @@
 //! Reads the bot's rooms with `/sync`. The position moves on only once all the events before it are stored.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::time::Duration;
 
@@ -118,8 +118,13 @@ async fn read_batch(
     }
     // A request can have cards in several rooms, and a later yes must not overtake an earlier no.
     all.sort_by_key(|(at, ..)| *at);
+    // The homeserver empties a reply that was removed before the relay saw it, but not one that was reworded.
+    let reworded: HashSet<_> =
+        all.iter().filter_map(|(.., event)| Some((event.takes_back()?, &event.sender))).collect();
     for (_, room, event) in &all {
-        inbound.handle(room, event).await?;
+        if event.says_no() || !reworded.contains(&(event.event_id.clone(), &event.sender)) {
+            inbound.handle(room, event).await?;
+        }
     }
     if must_be_stored {
         cursor.advance(&format!("{own_id} {}", batch.next_batch)).await;

@@ -149,7 +149,9 @@ impl Error {
             Self::Http(400 | 403) => "Telegram refuses the call",
             Self::Http(_) | Self::Unreadable => "the answer is not the Bot API's: check TELEGRAM_API_URL",
             Self::Timeout => "Telegram did not answer in time",
-            Self::Unreachable => "Telegram cannot be reached",
+            Self::Unreachable => {
+                "Telegram cannot be reached: check the network, HTTPS_PROXY and TELEGRAM_API_URL"
+            }
         }
     }
 }

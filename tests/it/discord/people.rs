@@ -60,6 +60,7 @@ async fn someone_who_has_left_the_server_cannot_approve_in_their_direct_messages
         &relay.answer_to(&id, "approve", "lead").await.notice(),
         "could not check that you are in the server",
     );
+    assert_says(&relay.auditor().await.get("/metrics").await.text, "\nsignoff_discord_errors_total{");
     relay.discord.change(|state| state.faults.clear());
     assert_says(&relay.answer_to(&id, "approve", "lead").await.notice(), "not a reviewer");
 }

@@ -90,7 +90,10 @@ async fn a_reaction_that_is_removed_or_too_late_when_the_relay_returns_does_not_
     relay.relay.kill().await;
 
     let reaction = relay.matrix.react(&card, "lead", "✅").await;
-    Account::person("lead").await.redact(&card.room, &reaction).await;
+    let lead = Account::person("lead").await;
+    lead.redact(&card.room, &reaction).await;
+    let reply = lead.say(&card.room, "approve: oops", super::reply_to(&card)).await;
+    lead.say(&card.room, "* reject", Some(json!({"rel_type": "m.replace", "event_id": reply}))).await;
     let last = relay.matrix.react(&expiring_card, "oncall", "✅").await;
     // With the relay down, nothing can signal that the deadline has passed.
     deadline.await;
@@ -191,6 +194,7 @@ async fn an_outage_and_a_lost_answer_lose_no_card_and_make_none_twice() {
     assert_eq!(relay.status(&id).await, "approved");
     relay.card(&during).await;
     assert!(!relay.process.log().contains(&relay.matrix.bot.client.token));
+    assert_says(&relay.auditor().await.get("/metrics").await.text, "\nsignoff_matrix_errors_total{");
 }
 
 #[tokio::test]

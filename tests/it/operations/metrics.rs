@@ -98,7 +98,9 @@ async fn metrics_follow_requests_presses_and_the_outbox() {
     let scrape = auditor.get("/metrics").await.text;
     let alerts = include_str!("../../../deploy/alerts.yml");
     let words = alerts.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-    for name in words.filter(|word| word.starts_with("signoff_")) {
+    // A platform has metrics only where it is set up, so its own tests look for its counter of errors.
+    let elsewhere = ["discord", "matrix", "telegram"].map(|name| format!("signoff_{name}_errors_total"));
+    for name in words.filter(|word| word.starts_with("signoff_") && !elsewhere.iter().any(|it| it == word)) {
         assert!(scrape.contains(&format!("\n{name}")), "an alert needs {name}");
     }
 

@@ -42,7 +42,14 @@ async fn the_steps_of_init_lead_to_an_approved_request() {
     assert_line(&report, "ok", "the group \"Approvals\"", &format!("telegram:{APPROVALS}"));
     assert_eq!(telegram.state().unacknowledged.len(), 2);
 
-    init(&["--channel", &format!("telegram:{APPROVALS}"), "--reviewers", &lead]).await;
+    site.run(&["init", "--platform", "telegram", "--reviewers", "@ana"]).await.fails_with("--reviewers: ");
+    init(&[
+        "--channel",
+        &format!("telegram:{APPROVALS}"),
+        "--reviewers",
+        lead.trim_start_matches("telegram:"),
+    ])
+    .await;
     site.run(&["doctor"]).await.ok();
     let relay = TelegramRelay::on((site, telegram)).await;
     let id = relay.agent.ask(refund_of(1)).await;
