@@ -3,14 +3,13 @@
 use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
-use harness::TestRelay;
+use harness::{Client, TestRelay};
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use crate::load::{self, Connection};
-use crate::measure::{millis, on_sqlite, percentile, report, setting, settings};
-use crate::scale;
+use crate::measure::{millis, on_sqlite, percentile, report, settings};
 
 /// A stream's receiver. It shares the cores with the relay, so it reads only the last event of each post.
 struct Sink {
@@ -39,11 +38,11 @@ impl Sink {
     }
 }
 
-pub async fn feed() {
-    cost_to_creates().await;
-    let stored = setting("SIGNOFF_STORED", scale::MANY);
-    let mut relay = scale::filled(stored).await;
-    let events = read_whole(&relay, stored).await;
+/// Takes a relay that has many requests stored, and no stream yet.
+pub async fn measure(mut relay: TestRelay) {
+    let auditor = relay.client("feed", &["--role", "auditor"]).await;
+    let stored = auditor.metric("signoff_stored_requests").await as usize;
+    let events = read_whole(&auditor, stored).await;
 
     let mut sink = Sink::start().await;
     relay.configure(&settings(1, &sink.table));
@@ -66,8 +65,8 @@ pub async fn feed() {
 }
 
 /// Returns the number of events.
-async fn read_whole(relay: &TestRelay, stored: usize) -> f64 {
-    let mut connection = Connection::open(&relay.auditor().await).await;
+async fn read_whole(auditor: &Client, stored: usize) -> f64 {
+    let mut connection = Connection::open(auditor).await;
     let (mut after, start) = (0, Instant::now());
     loop {
         let page = connection.call("GET", &format!("/v1/events?after={after}&limit=1000"), "").await;
@@ -82,7 +81,7 @@ async fn read_whole(relay: &TestRelay, stored: usize) -> f64 {
 }
 
 /// Each round is compared with its neighbour, and is long enough for nearly all of its events to be sent during it.
-async fn cost_to_creates() {
+pub async fn cost_to_creates() {
     const CREATES: usize = 20_000;
     let mut sink = Sink::start().await;
     let (plain, streamed) = (on_sqlite(&settings(1, "")).await, on_sqlite(&settings(1, &sink.table)).await);

@@ -38,7 +38,7 @@ const PARTS: [&str; 17] = [
     "fairness",
     "memory",
     "platforms",
-    "feed",
+    "stream",
     "history",
     "million",
 ];
@@ -69,7 +69,7 @@ async fn main() {
             "fairness" => fairness::beside_large_requests().await,
             "memory" => memory::idle_and_waiting().await,
             "platforms" => platforms::memory_and_presses().await,
-            "feed" => feed::feed().await,
+            "stream" => feed::cost_to_creates().await,
             "history" => history::export_and_verify().await,
             _ => scale::million().await,
         }

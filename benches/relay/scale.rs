@@ -7,7 +7,7 @@ use crate::load::{self, Connection};
 use crate::measure::{on_sqlite, percentile, report, setting, settings, timings};
 
 const FEW: usize = 10_000;
-pub const MANY: usize = 1_000_000;
+const MANY: usize = 1_000_000;
 const ROUNDS: usize = 5;
 
 pub async fn million() {
@@ -28,6 +28,7 @@ pub async fn million() {
     report("database", size as f64 / f64::from(1 << 20), "MiB");
     crate::console::pages(&many).await;
     crate::history::measure(&many).await;
+    crate::feed::measure(many).await;
 }
 
 pub async fn filled(count: usize) -> TestRelay {
