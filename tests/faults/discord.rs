@@ -36,8 +36,17 @@ pub fn card(discord: &Discord, id: &str) -> Option<Message> {
     state.messages.iter().rev().take(NEWEST_CARDS).find(|card| card.is_about(id)).map(Message::as_posted)
 }
 
-/// Presses a button at the replica that `client` calls. Returns whether the relay said that it dealt with it.
-pub async fn press(discord: &Discord, client: &Client, card: &Message, button: &str, handle: &str) -> bool {
+#[derive(PartialEq)]
+pub enum Told {
+    /// The press counted, or was refused for a reason that the history must hold.
+    Handled,
+    /// The relay has not stored the card's id, so it recorded nothing, and said so.
+    UnknownCard,
+    Failed,
+}
+
+/// Presses a button at the replica that `client` calls.
+pub async fn press(discord: &Discord, client: &Client, card: &Message, button: &str, handle: &str) -> Told {
     let body = discord.press_of(card, &card.button(button), handle).to_string();
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs().to_string();
     let request = client
@@ -45,9 +54,11 @@ pub async fn press(discord: &Discord, client: &Client, card: &Message, button: &
         .post(format!("{}/discord/interactions", client.url))
         .header("X-Signature-Ed25519", Discord::signature(&now, &body))
         .header("X-Signature-Timestamp", now);
-    Reply::try_to(request.body(body))
-        .await
-        .is_ok_and(|reply| reply.status == 200 && !reply.text.to_lowercase().contains("try again"))
+    match Reply::try_to(request.body(body)).await {
+        Ok(reply) if reply.text.contains("not know this message as a card") => Told::UnknownCard,
+        Ok(reply) if reply.status == 200 && !reply.text.to_lowercase().contains("try again") => Told::Handled,
+        _ => Told::Failed,
+    }
 }
 
 /// Makes the next post or edit fail, or take effect and lose its answer.

@@ -109,20 +109,20 @@ async fn cards(world: &World) -> Vec<Card> {
     for card in messages.iter().filter(|card| is_open(card)) {
         card.press("reject", BYSTANDER).await;
     }
-    let has_buttons = |card: &harness::discord::Message| !card.buttons().is_empty();
-    let in_discord = world.discord.state().messages.clone();
-    for card in in_discord.iter().filter(|card| has_buttons(card)) {
-        discord::press(&world.discord, &world.reviewer, card, "reject", "bystander").await;
+    let (posted, mut in_discord) = (world.discord.state().messages.clone(), Vec::new());
+    for card in &posted {
+        let was_open = !card.buttons().is_empty();
+        // A stray keeps its buttons there, and must refuse them.
+        let press = discord::press(&world.discord, &world.reviewer, card, "reject", "bystander");
+        in_discord.push(Card {
+            approval_id: format!("Discord's message {}", card.id),
+            is_in_discord: true,
+            is_known: known.contains(card.id.as_str()),
+            was_open,
+            is_open_after_a_press: was_open && press.await != discord::Told::UnknownCard,
+        });
     }
     drain(world).await;
-    let afterwards = world.discord.state().messages.clone();
-    let in_discord = in_discord.iter().zip(&afterwards).map(|(card, now)| Card {
-        approval_id: format!("Discord's message {}", card.id),
-        is_in_discord: true,
-        is_known: known.contains(card.id.as_str()),
-        was_open: has_buttons(card),
-        is_open_after_a_press: has_buttons(now),
-    });
     let cards = messages.iter().map(|card| Card {
         approval_id: card.approval_id.clone().unwrap_or_default(),
         is_in_discord: false,

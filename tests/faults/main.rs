@@ -178,7 +178,7 @@ fn summarise(evidence: &Evidence, silences: usize, options: &Options, started: I
         presses().filter(|press| press.was_acknowledged && !check::must_be_stored(press, evidence)).count()
     );
     println!(
-        "  {} webhook attempts, {} accepted; {} cards, of which {} were in Discord and {} were strays that a last press had to close",
+        "  {} webhook attempts, {} accepted; {} cards, of which {} were in Discord and {} were strays that kept their buttons",
         deliveries.len(),
         deliveries.iter().filter(|delivery| delivery.was_accepted).count(),
         cards.len(),

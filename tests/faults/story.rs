@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use futures_util::future::join_all;
 use harness::{Client, Reply};
 use rand::{RngExt, SeedableRng};
@@ -13,7 +14,8 @@ use serde_json::{Value, json};
 
 use crate::Rng;
 use crate::allowances::STORIES_A_BATCH;
-use crate::discord::{self, Account, LEAD_THERE, ONCALL_THERE};
+use crate::check::text;
+use crate::discord::{self, Account, LEAD_THERE, ONCALL_THERE, Told};
 use crate::sandbox::Message;
 use crate::sandbox::people::{BYSTANDER, LEAD, ONCALL};
 use crate::world::{World, pause};
@@ -230,7 +232,8 @@ impl Story {
         for _ in 0..20 {
             if let Some(card) = discord::card(platform, id) {
                 let (replica, start) = (self.agent.at(self.world.any_url(&mut rng)), Instant::now());
-                let was_acknowledged = discord::press(platform, &replica, &card, verdict, handle).await;
+                let was_acknowledged =
+                    discord::press(platform, &replica, &card, verdict, handle).await == Told::Handled;
                 let during = start..Instant::now();
                 self.note(|account| {
                     account.presses.push(Press { person, verdict, during, was_acknowledged })
@@ -284,12 +287,18 @@ impl Story {
     }
 }
 
-/// What must never change once a client has seen it. The receipt covers who decided, and when.
+/// What must never change once a client has seen it. The receipt's signature covers who decided, and when.
 pub fn essence(approval: &Value) -> Value {
     let reviews = approval["reviews"].as_array().into_iter().flatten();
+    // SQLite stores an ended request with a shortened receipt, and with its digests as base64.
+    let (decision, stored) = (&approval["decision"], text(&approval["fingerprint"]));
+    let receipt = decision["receipt"].as_str().or(decision["signature"].as_str());
+    let fingerprint = BASE64_URL_SAFE_NO_PAD
+        .decode(stored)
+        .map_or(stored.to_owned(), |it| format!("sha256:{}", hex::encode(it)));
     json!({
-        "id": approval["id"], "number": approval["number"], "fingerprint": approval["fingerprint"],
-        "status": approval["status"], "receipt": approval["decision"]["receipt"],
+        "id": approval["id"], "number": approval["number"], "fingerprint": fingerprint,
+        "status": approval["status"], "receipt": receipt.and_then(|receipt| receipt.rsplit('.').next()),
         "consumed_at": approval.get("consumed_at").unwrap_or(&approval["consumed"]["at"]),
         "reviews": reviews.map(|review| json!([review["reviewer"]["id"], review["verdict"]])).collect::<Value>(),
     })
