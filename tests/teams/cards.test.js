@@ -28,7 +28,8 @@ function draw(json) {
     const { AdaptiveCard, HostConfig, SerializationContext, Versions } = window.AdaptiveCards;
     const [card, context] = [new AdaptiveCard(), new SerializationContext(Versions.v1_5)];
     card.hostConfig = new HostConfig({
-      fontFamily: "sans-serif",
+      // This is about as wide as Teams' own font. A machine's default can be much wider.
+      fontFamily: "Liberation Sans, Arial",
       actions: { maxActions: 6, actionAlignment: "left", buttonSpacing: 8 },
       containerStyles: { emphasis: { backgroundColor: "#f0f0f0" } },
     });
