@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use crate::load::{self, Connection};
 use crate::measure::{millis, on_sqlite, percentile, report, settings};
 
-/// A stream's receiver. It shares the cores with the relay, so it reads only the last event of each post.
+/// A stream's receiver. It shares the cores with the relay, so it reads only each post's last event about a request.
 struct Sink {
     /// The `[[streams]]` table that points to it.
     table: String,
@@ -25,8 +25,10 @@ impl Sink {
             format!("[[streams]]\nname = 'sink'\nurl = 'http://{}'\n", listener.local_addr().unwrap());
         let (sender, newest) = watch::channel(Value::Null);
         let receive = async move |lines: Bytes| {
-            let last = lines.rsplit(|byte| *byte == b'\n').nth(1).unwrap();
-            sender.send_replace(serde_json::from_slice(last).unwrap());
+            let mut events = lines.rsplit(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Value>);
+            if let Some(last) = events.find(|event| event["number"].is_number()) {
+                sender.send_replace(last);
+            }
         };
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(receive)).into_future());
         Self { table, newest }
