@@ -86,7 +86,9 @@ async fn a_repeat_joins_its_request_after_the_gateway_has_restarted() {
 
     let mut elsewhere = Gateway::start(&relay, &["--wait", "100ms", "--server", "other"]).await;
     assert!(refusal(&elsewhere.client.exchange(write_call(1)).await).contains("Request #2"));
-    Gateway::start(&relay, &[]).await.round_trip(write_call(1), done(1)).await;
+    // A gateway reports the outcome after it has answered, so it must stay alive.
+    let mut restarted = Gateway::start(&relay, &[]).await;
+    restarted.round_trip(write_call(1), done(1)).await;
     assert_eq!(outcome(&relay, 1).await["status"], "succeeded");
 }
 
