@@ -54,9 +54,12 @@ pub async fn postgres() {
         return println!("  set SIGNOFF_TEST_POSTGRES to a server's URL");
     }
     let (mut one, mut two) = (Vec::new(), Vec::new());
-    for _ in 0..3 {
+    for _ in 0..ROUNDS {
         let relay = TestRelay::with(&settings(1, "")).await;
         one.push(load::create(&[&relay.agent], CREATES, "issue_refund").await);
+        // Both start from an empty database, and neither has the other's cards to post.
+        drop(relay);
+        let relay = TestRelay::with(&settings(1, "")).await;
         let second = relay.serve().await;
         two.push(load::create(&[&relay.agent, &relay.agent.at(&second.url)], CREATES, "issue_refund").await);
     }

@@ -22,18 +22,13 @@ pub fn sha256(parts: &[&str]) -> String {
 }
 
 fn written(digest: [u8; 32]) -> String {
-    let mut digits = [0; 64];
-    hex::encode_to_slice(digest, &mut digits).expect("a digest has 32 bytes");
-    ["sha256:", str::from_utf8(&digits).expect("hex digits are text")].concat()
+    ["sha256:", const_hex::Buffer::<32>::new().format(&digest)].concat()
 }
 
 /// Writes a digest from [`sha256`] as 43 characters of base64. Returns `None` for any other text.
 pub fn shorten_digest(digest: &str) -> Option<String> {
-    let mut bytes = [0; 32];
-    let digits =
-        digest.strip_prefix("sha256:").filter(|it| !it.bytes().any(|byte| byte.is_ascii_uppercase()))?;
-    hex::decode_to_slice(digits, &mut bytes).ok()?;
-    Some(BASE64_URL_SAFE_NO_PAD.encode(bytes))
+    let bytes = const_hex::decode_to_array(digest.strip_prefix("sha256:")?).ok()?;
+    (written(bytes) == digest).then(|| BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }
 
 /// Undoes [`shorten_digest`].

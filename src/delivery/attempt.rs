@@ -84,6 +84,9 @@ async fn attempt(delivery: &Delivery, claim: Claim) -> AttemptRecord {
             Ok(None) => Ok(SendOutcome::Obsolete),
             Err(error) => Err(error.into()),
         },
+        None if let Some(ending) = &claim.ending => {
+            delivery.send_webhook(&ending.approval, Some(ending.agent.clone())).await
+        }
         None => match large_webhooks::load(store, entry).await {
             Ok(Some((approval, _turn))) => {
                 if approval.is_pending() {

@@ -1,5 +1,6 @@
 //! Sends each kind of outbox row. Content comes from the record as it is now.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -10,6 +11,7 @@ use crate::chat::ThreadReply;
 use crate::chat::cards::RelatedRecords;
 use crate::failure::{Failure, Retry};
 use crate::history::receipt;
+use crate::principal::Principal;
 use crate::relay::RelayError;
 use crate::store::{MessageKind, OutboxEntry, Rank, ShownCall, StoreError};
 use crate::time::Timestamp;
@@ -57,7 +59,6 @@ impl Delivery {
         let place = &entry.address.place();
         let shown = approval.version;
         let now = self.store.now();
-        let sent = |reference| SendOutcome::Sent { reference, shown };
         let card = |reference, url, call| SendOutcome::Card {
             reference,
             url,
@@ -68,7 +69,7 @@ impl Delivery {
         let deadline = Instant::now() + ABSENTEES_WITHIN;
         let absences = self.relay.absences.covering(approval, &*chat.people, deadline).await?;
         Ok(match (entry.address.kind, &entry.reference) {
-            (MessageKind::Webhook, _) => sent(self.send_webhook(approval).await?),
+            (MessageKind::Webhook, _) => self.send_webhook(approval, None).await?,
             (MessageKind::Card, Some(reference)) => {
                 self.check_card(entry)?;
                 if let Some(until) = self.outcome_expected_until(entry, approval) {
@@ -165,17 +166,21 @@ impl Delivery {
         Ok(SendOutcome::Sent { reference: head.seq.to_string(), shown: head.seq })
     }
 
-    /// Returns the event's id. [`Event`] holds each dialect's format.
-    async fn send_webhook(&self, approval: &Approval) -> Result<String, Failure> {
+    /// [`Event`] holds each dialect's format.
+    pub(super) async fn send_webhook(
+        &self,
+        approval: &Approval,
+        agent: Option<Arc<Principal>>,
+    ) -> Result<SendOutcome, Failure> {
         if approval.erased_at.is_some() {
             return Err(Failure::new("the request was erased", Retry::Never));
         }
         let gone = || Failure::new("the request no longer has a receiver", Retry::Never);
-        let webhook = self.relay.outbox.webhook(approval).await?.ok_or_else(gone)?;
+        let webhook = self.relay.outbox.webhook(approval, agent).await?.ok_or_else(gone)?;
         let event = Event::of(approval);
         let headers = event.headers(&webhook.secrets, self.store.now());
         self.sender.post(&webhook.url.parse().map_err(|_| gone())?, headers, event.body).await?;
-        Ok(event.id)
+        Ok(SendOutcome::Sent { reference: event.id, shown: approval.version })
     }
 
     /// Returns the reference of the card in whose thread this reply goes, or `None` if that card will never

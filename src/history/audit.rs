@@ -124,7 +124,8 @@ impl LastChange {
 fn first_half_of(digest: &str) -> [u8; 16] {
     let mut half = [0; 16];
     // A malformed digest then matches no record.
-    hex::decode_to_slice(digest.get("sha256:".len().."sha256:".len() + 32).unwrap_or(""), &mut half).ok();
+    const_hex::decode_to_slice(digest.get("sha256:".len().."sha256:".len() + 32).unwrap_or(""), &mut half)
+        .ok();
     half
 }
 

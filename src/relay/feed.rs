@@ -46,8 +46,8 @@ impl Feed {
         Self { store, turn: Semaphore::new(1) }
     }
 
-    /// Returns up to `limit` events. A page ends before an event that is missing or fails its check, and a read
-    /// that begins with such an event fails.
+    /// Returns up to `limit` events, and fewer if their requests are large. A page ends before an event that is
+    /// missing or fails its check, and a read that begins with such an event fails.
     pub async fn read(&self, after: &Cursor, limit: i64) -> Result<FeedPage, FeedError> {
         let head = self.store.head().await?;
         if after.seq > head.seq {
@@ -58,7 +58,7 @@ impl Feed {
             return Ok(FeedPage { lines: String::new(), next, first_at: None, reaches_head: true });
         }
         let _turn = self.turn.acquire().await;
-        let last = head.seq.min(after.seq + limit);
+        let last = self.store.end_of_page(&(after.seq + 1..=head.seq.min(after.seq + limit))).await?;
         let summaries = self.store.request_summaries(&(after.seq + 1..=last)).await?;
         // The event at the cursor is read too, since the first link of the chain leads to it.
         let checked = self.store.checked_events(&(after.seq..=last)).await?;

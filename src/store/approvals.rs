@@ -127,8 +127,17 @@ pub(super) fn open(keys: &Keyring, row: &AnyRow, locator: Locator) -> Result<App
 }
 
 pub(super) fn open_text(keys: &Keyring, stored: (&str, &str), locator: Locator) -> Result<Approval> {
+    open_with(packed::unpack, keys, stored, locator)
+}
+
+pub(super) fn open_with(
+    unpack: fn(&mut Approval) -> Option<()>,
+    keys: &Keyring,
+    stored: (&str, &str),
+    locator: Locator,
+) -> Result<Approval> {
     let mut approval: Approval = sealed::open(keys, Purpose::Approval, stored, || locator.to_string())?;
-    packed::unpack(&mut approval).ok_or_else(|| StoreError::Newer(locator.to_string()))?;
+    unpack(&mut approval).ok_or_else(|| StoreError::Newer(locator.to_string()))?;
     if [Locator::Id(approval.id), Locator::Number(approval.number)].contains(&locator) {
         Ok(approval)
     } else {

@@ -23,7 +23,7 @@ impl ShownCall {
     fn newest_duplicate(&self) -> QueryScalar<'static, Any, i64, AnyArguments> {
         let query = sqlx::query_scalar(
             "SELECT approval_number FROM waiting_calls JOIN approvals ON number = approval_number \
-             WHERE digest = $1 AND approval_number <> $2 AND status = 'pending' \
+             WHERE digest = CAST($1 AS TEXT) AND approval_number <> $2 AND status = 'pending' \
              ORDER BY approval_number DESC LIMIT 1",
         );
         query.bind(self.digest.clone()).bind(self.number)

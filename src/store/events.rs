@@ -129,7 +129,7 @@ impl Store {
     pub async fn ended_between(&self, after: i64, through: i64) -> Result<Vec<Uuid>> {
         let query = sqlx::query_scalar(
             "SELECT approvals.id FROM events JOIN approvals ON approvals.number = events.approval_number \
-             WHERE events.seq > $1 AND events.seq <= $2 AND events.kind = $3",
+             WHERE events.seq > $1 AND events.seq <= $2 AND events.kind = CAST($3 AS TEXT)",
         );
         let query = query.bind(after).bind(through).bind(keyword(&EventKind::RequestEnded));
         let ids: Vec<String> = query.fetch_all(&self.readers).await?;

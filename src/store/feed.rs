@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, Row};
 
+use super::approvals::PAGE_BYTES;
 use super::{Result, Store};
 use crate::approval::sha256;
 use crate::history::feed::RequestSummary;
@@ -27,6 +28,23 @@ pub struct CheckedEvents {
 }
 
 impl Store {
+    /// Returns the last of these events that one page should hold. It ends early once their requests are too large.
+    pub async fn end_of_page(&self, seqs: &RangeInclusive<i64>) -> Result<i64> {
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT MIN(seq), CAST(MAX(octet_length(record)) AS BIGINT) \
+             FROM events JOIN approvals ON number = approval_number \
+             WHERE seq >= $1 AND seq <= $2 AND octet_length(record) > {JOINED_BYTES} GROUP BY number ORDER BY 1"
+        )));
+        let large: Vec<(i64, i64)> =
+            query.bind(*seqs.start()).bind(*seqs.end()).fetch_all(&self.readers).await?;
+        let mut bytes = 0;
+        let filling = large.into_iter().find(|&(_, size)| {
+            bytes += size as usize;
+            bytes >= PAGE_BYTES
+        });
+        Ok(filling.map_or(*seqs.end(), |(seq, _)| seq))
+    }
+
     pub async fn checked_events(&self, seqs: &RangeInclusive<i64>) -> Result<CheckedEvents> {
         let mut events = CheckedEvents::default();
         let keep = |seal: &str, body: &str| {

@@ -1,12 +1,17 @@
 //! Leases a webhook in the transaction that queues it, and hands it straight to this process's worker. It then
 //! leaves after one fsync, where a claim would need another.
 
+use std::sync::Arc;
+
 use sqlx::Row;
 use tokio::sync::mpsc::{self, OwnedPermit};
 use uuid::Uuid;
 
 use super::outbox::COLUMNS;
 use super::{Batch, Claim, OutboxAddress, OutboxEntry, Rank, Result, Store, rows};
+use crate::approval::Approval;
+use crate::fair::SMALL;
+use crate::principal::Principal;
 use crate::time::Span;
 
 /// Where leased rows go, and how long their leases last.
@@ -14,6 +19,12 @@ use crate::time::Span;
 pub(super) struct Handover {
     worker: mpsc::Sender<Claim>,
     term: Span,
+}
+
+/// A request that has just ended, and its agent. With these, a webhook needs no read before it leaves.
+pub struct Ending {
+    pub approval: Approval,
+    pub agent: Arc<Principal>,
 }
 
 /// A claim that is handed over once its batch is committed.
@@ -35,8 +46,9 @@ impl Batch {
         address: &OutboxAddress,
         lane: &str,
         rank: Rank,
-        agent: Uuid,
+        ending: Ending,
     ) -> Result<()> {
+        let agent = ending.agent.id;
         let handover = self.shared.handover.lock().clone();
         let reserved = handover.and_then(|it| Some((it.worker.try_reserve_owned().ok()?, it.term)));
         let Some((permit, term)) = reserved else {
@@ -57,7 +69,9 @@ impl Batch {
             Uuid::new_v4().simple().to_string().into(),
         ]);
         if let Some(row) = rows::bind_all(sql, params).fetch_all(self.outbox_sql().await?).await?.pop() {
-            let claim = Claim { entry: OutboxEntry::read(&row)?, lease: row.try_get("lease")? };
+            // A large request is read again when its turn comes, so that it is not held meanwhile.
+            let ending = (ending.approval.request.size() <= SMALL).then(|| Arc::new(ending));
+            let claim = Claim { entry: OutboxEntry::read(&row)?, lease: row.try_get("lease")?, ending };
             self.claims.push((permit, claim));
         }
         Ok(())

@@ -101,7 +101,11 @@ pub(super) const COLUMNS: &str = "approval_number, kind, place, copy, lane, agen
     due_at, attempts, error, reference, url, wanted, seal, rank";
 
 /// Takes [`OutboxAddress::params`] as its first four values.
-pub(super) const AT_ADDRESS: &str = "approval_number = $1 AND kind = $2 AND place = $3 AND copy = $4";
+///
+/// SQLite plans a statement again at every run if a bare parameter's value could change the plan. A cast prevents
+/// that, so the frequent statements have one on each such parameter.
+pub(super) const AT_ADDRESS: &str =
+    "approval_number = $1 AND kind = CAST($2 AS TEXT) AND place = $3 AND copy = $4";
 
 impl OutboxAddress {
     pub fn new(number: i64, kind: MessageKind, place: &str) -> Self {

@@ -33,15 +33,28 @@ fn try_pack(approval: &Approval) -> Option<Approval> {
 
 /// Returns `None` if the record is packed in a way that this version does not know.
 pub fn unpack(approval: &mut Approval) -> Option<()> {
-    if let Some(signature) = approval.decision.as_mut().and_then(|decision| decision.signature.take()) {
-        rewrite_digests(approval, lengthen_digest)?;
-        let usual = usual_validity(approval);
-        let decision = approval.decision.as_mut()?;
-        decision.valid_until = decision.valid_until.or(usual);
-        let receipt = receipt::restore(approval, &signature)?;
-        approval.decision.as_mut()?.receipt = Some(receipt);
-    }
+    let Some(signature) = take_signature(approval) else { return Some(()) };
+    restore_fields(approval)?;
+    let receipt = receipt::restore(approval, &signature)?;
+    approval.decision.as_mut()?.receipt = Some(receipt);
     Some(())
+}
+
+/// Works like [`unpack`] for a reader that never shows or stores the receipt, which is the slow part.
+pub fn unpack_all_but_receipt(approval: &mut Approval) -> Option<()> {
+    take_signature(approval).map_or(Some(()), |_| restore_fields(approval))
+}
+
+/// Only a packed record has a signature.
+fn take_signature(approval: &mut Approval) -> Option<String> {
+    approval.decision.as_mut()?.signature.take()
+}
+
+fn restore_fields(approval: &mut Approval) -> Option<()> {
+    let usual = usual_validity(approval);
+    let decision = approval.decision.as_mut()?;
+    decision.valid_until = decision.valid_until.or(usual);
+    rewrite_digests(approval, lengthen_digest)
 }
 
 /// The end of an approval's validity that its rule implies, which need not be stored.

@@ -1,14 +1,14 @@
 //! Hands the outbox's rows to workers under a lease, at each lane's pace, and records each attempt's result.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use sqlx::Row;
 use uuid::Uuid;
 
 use super::outbox::{AT_ADDRESS, COLUMNS, seal_card};
 use super::rows::{self, SqlValue};
-use super::{Batch, MessageKind, OutboxAddress, OutboxEntry, Rank, Result, Store};
-use crate::approval::keyword;
+use super::{Batch, Ending, MessageKind, OutboxAddress, OutboxEntry, Rank, Result, Store};
 use crate::time::{Span, Timestamp};
 
 /// The rate limit of a lane of chat messages.
@@ -56,10 +56,12 @@ pub struct Lane {
     has_press: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Claim {
     pub entry: OutboxEntry,
     pub(super) lease: String,
+    /// What a webhook is to say, if the commit that leased it has handed that over too.
+    pub ending: Option<Arc<Ending>>,
 }
 
 #[derive(Clone, Debug)]
@@ -146,7 +148,8 @@ impl Batch {
     /// Leases up to `count` rows of a lane that has no pace, in order.
     pub async fn claim(&mut self, lane: &str, count: usize, term: Span) -> Result<Vec<Claim>> {
         let sql = format!(
-            "SELECT {COLUMNS} FROM outbox WHERE ready = 1 AND lane = $1 ORDER BY rank, agent_id, approval_number LIMIT $2"
+            "SELECT {COLUMNS} FROM outbox WHERE ready = 1 AND lane = CAST($1 AS TEXT) \
+             ORDER BY rank, agent_id, approval_number LIMIT CAST($2 AS BIGINT)"
         );
         let query = rows::bind_all(sql, [lane.to_owned().into(), (count as i64).into()]);
         let mut claims = Vec::new();
@@ -196,8 +199,8 @@ impl Batch {
 
     async fn first_after(&mut self, lane: &str, agent: &str) -> Result<Option<OutboxEntry>> {
         let sql = format!(
-            "SELECT {COLUMNS} FROM outbox WHERE ready = 1 AND lane = $1 AND agent_id > $2 \
-             AND rank = (SELECT MIN(rank) FROM outbox WHERE ready = 1 AND lane = $1) \
+            "SELECT {COLUMNS} FROM outbox WHERE ready = 1 AND lane = CAST($1 AS TEXT) AND agent_id > $2 \
+             AND rank = (SELECT MIN(rank) FROM outbox WHERE ready = 1 AND lane = CAST($1 AS TEXT)) \
              ORDER BY agent_id, approval_number LIMIT 1"
         );
         let query = rows::bind_all(sql, [lane.to_owned().into(), agent.to_owned().into()]);
@@ -239,7 +242,7 @@ impl Batch {
         let params =
             entry.address.params().into_iter().chain([lease.clone().into(), (self.now + term).0.into()]);
         rows::bind_all(sql, params).execute(&mut self.connection).await?;
-        Ok(Claim { entry, lease })
+        Ok(Claim { entry, lease, ending: None })
     }
 
     /// Changes a leased row, unless the lease was lost. `changes` numbers its own values from `$6`.
@@ -335,13 +338,9 @@ impl Batch {
     /// Removes the extra row of a card that was pressed, and so adopted as a copy, before its own post was
     /// recorded.
     async fn forget_copy(&mut self, number: i64, reference: &str) -> Result<()> {
-        let delete = sqlx::query("DELETE FROM outbox WHERE approval_number = $1 AND kind = $2 AND copy = $3");
-        delete
-            .bind(number)
-            .bind(keyword(&MessageKind::Card))
-            .bind(reference)
-            .execute(self.outbox_sql().await?)
-            .await?;
+        let delete =
+            sqlx::query("DELETE FROM outbox WHERE approval_number = $1 AND kind = 'card' AND copy = $2");
+        delete.bind(number).bind(reference).execute(self.outbox_sql().await?).await?;
         Ok(())
     }
 }

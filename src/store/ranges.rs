@@ -3,11 +3,10 @@
 
 use std::ops::RangeInclusive;
 
-use sqlx::Row;
-use sqlx::any::AnyRow;
-
+use super::cells::Cell;
 use super::rows::{self, SqlValue};
-use super::scans::open_request;
+use super::scans::{key_of, open_without_receipt};
+use super::table::Table;
 use super::{Result, Snapshot, StoreError};
 use crate::approval::{Approval, sha256};
 use crate::history::IntegrityError;
@@ -18,17 +17,17 @@ const AT_ONCE: usize = 256;
 
 impl Snapshot {
     /// Calls `each` with every number in the range, and what `prepare` made of its request or the reason why
-    /// there is none. `prepare` runs on all cores.
+    /// there is none. `prepare` runs on all cores, and the request that it gets may lack its receipt.
     pub fn every_request<T, E: From<StoreError> + Send>(
         &mut self,
         numbers: &RangeInclusive<i64>,
         prepare: impl Fn(Approval) -> T + Sync,
         mut each: impl FnMut(i64, Result<T, IntegrityError>) -> Result<(), E> + Send,
     ) -> Result<(), E> {
-        let sql =
-            "SELECT record, seal, number FROM approvals WHERE number >= $1 AND number <= $2 ORDER BY number";
-        let open = |row: &AnyRow, keys: &Keyring| open_request(row, keys).map(&prepare);
-        self.scan_range(sql, numbers, open, |number, row| {
+        let columns = &["record", "seal", "number"];
+        let table = Table { name: "approvals", columns, key: "number", range: None };
+        let open = |row: &[Cell<'_>], keys: &Keyring| open_without_receipt(row, keys).map(&prepare);
+        self.scan_range(table, numbers, open, |number, row| {
             let found = match row.map(|(_, opened)| opened) {
                 Some(Ok(prepared)) => Ok(prepared),
                 Some(Err(StoreError::Untrusted { what, problem })) => Err(format!("{what} {problem}")),
@@ -46,21 +45,21 @@ impl Snapshot {
         seqs: &RangeInclusive<i64>,
         mut each: impl FnMut(i64, Result<&str, IntegrityError>) -> Result<(), E> + Send,
     ) -> Result<(), E> {
-        let sql = "SELECT body, seal, seq FROM events WHERE seq >= $1 AND seq <= $2 ORDER BY seq";
-        let check = |row: &AnyRow, keys: &Keyring| {
-            let (body, seal) = (row.try_get(0).unwrap_or_default(), row.try_get(1).unwrap_or_default());
+        let table = Table { name: "events", columns: &["body", "seal", "seq"], key: "seq", range: None };
+        let check = |row: &[Cell<'_>], keys: &Keyring| {
+            let (body, seal) = (row[0].text().unwrap_or_default(), row[1].text().unwrap_or_default());
             keys.check(Purpose::Event, &sha256(&[body]), seal)
         };
-        self.scan_range(sql, seqs, check, |seq, row| {
+        self.scan_range(table, seqs, check, |seq, row| {
             let Some((row, checked)) = row else {
                 return each(seq, Err(IntegrityError(format!("event {seq} is missing from the database"))));
             };
-            let body = checked.map(|()| row.try_get(0).unwrap_or_default());
+            let body = checked.map(|()| row[0].text().unwrap_or_default());
             each(seq, body.map_err(|problem| IntegrityError(format!("event {seq} {problem}"))))
         })
     }
 
-    /// Calls `each` with those of the requests that can be read, in any order.
+    /// Calls `each` with those of the requests that can be read, in any order. They may lack their receipts.
     pub fn readable_requests(&mut self, numbers: &[i64], mut each: impl FnMut(Approval)) -> Result<()> {
         for chunk in numbers.chunks(AT_ONCE) {
             let list = rows::placeholders(self.shared.database.dialect, 0, (1, AT_ONCE));
@@ -68,24 +67,26 @@ impl Snapshot {
             // The list is padded, so that only one statement is prepared.
             let params = chunk.iter().cycle().take(AT_ONCE).map(|&number| SqlValue::from(number)).collect();
             self.scan((&sql, params), |row, keys| {
-                open_request(row, keys).into_iter().for_each(&mut each);
+                open_without_receipt(&Vec::from_iter(Cell::all_of(row)), keys)
+                    .into_iter()
+                    .for_each(&mut each);
                 Ok::<_, StoreError>(())
             })?;
         }
         Ok(())
     }
 
-    /// `sql` takes the range's two ends, and returns rows in the order of their third column.
+    /// The table's key must be its third column.
     fn scan_range<T, E: From<StoreError> + Send>(
         &mut self,
-        sql: &str,
+        table: Table<'_>,
         range: &RangeInclusive<i64>,
-        prepare: impl Fn(&AnyRow, &Keyring) -> T + Sync,
-        mut each: impl FnMut(i64, Option<(&AnyRow, T)>) -> Result<(), E> + Send,
+        prepare: impl Fn(&[Cell<'_>], &Keyring) -> T + Sync,
+        mut each: impl FnMut(i64, Option<(&[Cell<'_>], T)>) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let mut next = *range.start();
-        self.scan_prepared((sql, vec![next.into(), (*range.end()).into()]), prepare, |row, prepared| {
-            let number: i64 = row.try_get(2).map_err(StoreError::from)?;
+        self.scan_prepared(&Table { range: Some(range), ..table }, prepare, |row, prepared| {
+            let number = key_of(row)?;
             (next..number).try_for_each(|absent| each(absent, None))?;
             next = number + 1;
             each(number, Some((row, prepared)))

@@ -3,11 +3,12 @@
 use std::ops::RangeInclusive;
 
 use sqlx::Row;
-use sqlx::any::AnyRow;
 use uuid::Uuid;
 
+use super::cells::Cell;
 use super::rows::SqlValue;
-use super::{Locator, Result, Snapshot, StoreError, approvals, principals};
+use super::table::Table;
+use super::{Locator, Result, Snapshot, StoreError, approvals, packed, principals};
 use crate::approval::{Approval, Status, keyword};
 use crate::history::{ParsedEvent, Selection};
 use crate::keys::{KeyError, Keyring, Purpose};
@@ -29,16 +30,22 @@ pub struct ExaminedEvent<'a> {
     pub seal: Result<(), KeyError>,
 }
 
-const ALL_EVENTS: &str = "SELECT body, seal, seq, kind, approval_number FROM events ORDER BY seq";
+const EVENTS: Table<'static> = Table {
+    name: "events",
+    columns: &["body", "seal", "seq", "kind", "approval_number"],
+    key: "seq",
+    range: None,
+};
 
 impl<'a> StoredEvent<'a> {
-    fn of(row: &'a AnyRow) -> Result<Self> {
-        let seq = row.try_get(2)?;
-        let read = || -> sqlx::Result<Self> {
-            let (body, seal, kind) = (row.try_get(0)?, row.try_get(1)?, row.try_get(3)?);
-            Ok(Self { body, seal, seq, kind, approval_number: row.try_get(4)? })
-        };
-        read().map_err(|_| forged(format!("event {seq}")))
+    fn of(row: &[Cell<'a>]) -> Result<Self> {
+        use Cell::{Null, Number, Text};
+        match *row {
+            [Text(body), Text(seal), Number(seq), Text(kind), number @ (Number(_) | Null)] => {
+                Ok(Self { body, seal, seq, kind, approval_number: number.number() })
+            }
+            _ => Err(forged(format!("event {}", key_of(row)?))),
+        }
     }
 
     fn examine(self, keys: &Keyring) -> ExaminedEvent<'a> {
@@ -52,22 +59,17 @@ fn forged(what: String) -> StoreError {
     StoreError::Untrusted { what, problem: KeyError::Forged }
 }
 
-fn holds(row: &AnyRow, column: usize, param: SqlValue) -> bool {
-    match param {
-        SqlValue::Number(number) => row.try_get::<Option<i64>, _>(column).is_ok_and(|held| held == number),
-        SqlValue::Text(text) => {
-            row.try_get::<Option<&str>, _>(column).is_ok_and(|held| held == text.as_deref())
-        }
-    }
+/// Returns a row's third cell, which is its request's number or its event's `seq`.
+pub(super) fn key_of(row: &[Cell<'_>]) -> Result<i64> {
+    row[2].number().ok_or_else(|| forged("the key of a row".to_owned()))
 }
 
-/// `row` is `record, seal`, and then the indexed columns.
-fn check_columns(row: &AnyRow, approval: &Approval) -> Result<()> {
-    for ((column, name), param) in (2..).zip(approvals::INDEXED).zip(approvals::indexed(approval)) {
+/// `cells` are the indexed columns.
+fn check_columns(cells: &[Cell<'_>], approval: &Approval) -> Result<()> {
+    for ((cell, name), value) in cells.iter().zip(approvals::INDEXED).zip(approvals::indexed(approval)) {
         // The timer that only redraws a card is cleared once it has fired.
-        let has_fired =
-            || name == "timer_at" && !approval.is_pending() && holds(row, column, SqlValue::Number(None));
-        if !holds(row, column, param) && !has_fired() {
+        let has_fired = || name == "timer_at" && !approval.is_pending() && *cell == Cell::Null;
+        if !cell.holds(&value) && !has_fired() {
             return Err(forged(format!("the column {name} of request #{}", approval.number)));
         }
     }
@@ -111,41 +113,43 @@ impl Snapshot {
         );
         let mut params = vec![SqlValue::from(*numbers.start()), SqlValue::from(*numbers.end())];
         params.extend(status.map(|status| keyword(&status).into()));
-        self.scan((&sql, params), |row, keys| each(open_request(row, keys)?))
+        self.scan((&sql, params), |row, keys| {
+            each(approvals::open(keys, row, Locator::Number(row.try_get(2).map_err(StoreError::from)?))?)
+        })
     }
 
-    /// Calls `each` with every request and its digest, after checking every column against the record.
+    /// Calls `each` with every request and its digest, after checking every column against the record. The
+    /// requests may lack their receipts.
     pub fn all_requests<E: From<StoreError> + Send>(
         &mut self,
         mut each: impl FnMut(&Approval, &str) -> Result<(), E> + Send,
     ) -> Result<(), E> {
-        let sql =
-            format!("SELECT record, seal, {} FROM approvals ORDER BY number", approvals::INDEXED.join(", "));
-        let open = |row: &AnyRow, keys: &Keyring| -> Result<_> {
-            let approval = open_request(row, keys)?;
-            check_columns(row, &approval)?;
+        let columns = [&["record", "seal"], &approvals::INDEXED[..]].concat();
+        let table = Table { name: "approvals", columns: &columns, key: "number", range: None };
+        let open = |row: &[Cell<'_>], keys: &Keyring| -> Result<_> {
+            let approval = open_without_receipt(row, keys)?;
+            check_columns(&row[2..], &approval)?;
             Ok((approval.digest(), approval))
         };
-        self.scan_prepared((&sql, Vec::new()), open, |_, opened| {
+        self.scan_prepared(&table, open, |_, opened| {
             let (digest, approval) = opened?;
             each(&approval, &digest)
         })
     }
 
-    pub fn events<E: From<StoreError>>(
+    pub fn events<E: From<StoreError> + Send>(
         &mut self,
-        mut each: impl FnMut(StoredEvent<'_>) -> Result<(), E>,
+        mut each: impl FnMut(StoredEvent<'_>) -> Result<(), E> + Send,
     ) -> Result<(), E> {
-        self.scan((ALL_EVENTS, Vec::new()), |row, _| each(StoredEvent::of(row)?))
+        self.scan_prepared(&EVENTS, |_, _| (), |row, ()| each(StoredEvent::of(row)?))
     }
 
     pub fn examined_events<E: From<StoreError> + Send>(
         &mut self,
         each: impl FnMut(ExaminedEvent<'_>) -> Result<(), E> + Send,
     ) -> Result<(), E> {
-        self.scan_bundles((ALL_EVENTS, Vec::new()), each, |rows, keys, turn| {
-            let events =
-                Vec::from_iter(rows.iter().map(|row| StoredEvent::of(row).map(|it| it.examine(keys))));
+        self.scan_bundles(&EVENTS, each, |rows, keys, turn| {
+            let events = Vec::from_iter(rows.map(|row| StoredEvent::of(row).map(|it| it.examine(keys))));
             turn.take(|each| events.into_iter().try_for_each(|event| each(event?)))
         })
     }
@@ -175,17 +179,24 @@ impl Snapshot {
         })
     }
 
-    pub fn lookups(&mut self, mut each: impl FnMut(&str, i64)) -> Result<()> {
-        self.scan(("SELECT digest, approval_number FROM lookups", Vec::new()), |row, _| {
-            let lookup = row.try_get(0).ok().zip(row.try_get(1).ok());
-            lookup
-                .map(|(digest, number)| each(digest, number))
-                .ok_or_else(|| forged("the table lookups".into()))
-        })
+    pub fn lookups(&mut self, mut each: impl FnMut(&str, i64) + Send) -> Result<()> {
+        let table =
+            Table { name: "lookups", columns: &["digest", "approval_number"], key: "digest", range: None };
+        self.scan_prepared(
+            &table,
+            |_, _| (),
+            |row, ()| {
+                let lookup = row[0].text().zip(row[1].number());
+                lookup
+                    .map(|(digest, number)| each(digest, number))
+                    .ok_or_else(|| forged("the table lookups".into()))
+            },
+        )
     }
 }
 
-/// Opens a row that begins `record, seal, number`.
-pub(super) fn open_request(row: &AnyRow, keys: &Keyring) -> Result<Approval> {
-    approvals::open(keys, row, Locator::Number(row.try_get(2)?))
+/// Opens a row that begins `record, seal, number`. A record or a seal that is not text fails as a wrong seal does.
+pub(super) fn open_without_receipt(row: &[Cell<'_>], keys: &Keyring) -> Result<Approval> {
+    let stored = (row[0].text().unwrap_or_default(), row[1].text().unwrap_or_default());
+    approvals::open_with(packed::unpack_all_but_receipt, keys, stored, Locator::Number(key_of(row)?))
 }

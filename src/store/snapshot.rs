@@ -3,20 +3,23 @@
 //! A snapshot has its own connection and its own threads, so it takes nothing from the readers' pool or from
 //! the runtime, and no lock that a write waits for.
 
+use std::slice::ChunksExact;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
-use futures_util::TryStreamExt;
 use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, Connection, Executor, Row};
+use sqlx::{AnyConnection, Connection, Executor};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::cells::Cell;
+use super::fetcher::{self, Fetcher};
 use super::parallel::{self, Stopped, Turn};
-use super::rows::{self, SqlValue};
+use super::rows::SqlValue;
+use super::table::{Bundle, Table};
 use super::timeouts::{self, Watchdog, within};
 use super::{Result, Shared, Store, StoreError, events};
 use crate::history::Head;
@@ -25,9 +28,6 @@ use crate::keys::Keyring;
 /// The most snapshots that one process may have open. Each costs a connection and, on SQLite, keeps the
 /// write-ahead log from starting over.
 pub(super) const MAX_SNAPSHOTS: usize = 4;
-/// Rows are read ahead in bundles of about this size.
-const BUNDLE_BYTES: usize = 256 << 10;
-const ROW_OVERHEAD: usize = 500;
 
 pub struct Snapshot {
     pub head: Head,
@@ -90,81 +90,58 @@ impl Snapshot {
         query: (&str, Vec<SqlValue>),
         mut each: impl FnMut(&AnyRow, &Keyring) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.with_bundles(query, |bundles, keys| {
+        let fetch = async |fetcher: &mut Fetcher<'_, Vec<AnyRow>>| fetcher.send_rows(query).await;
+        self.with_bundles(fetch, |bundles, keys| {
             bundles.into_iter().try_for_each(|bundle| bundle?.iter().try_for_each(|row| each(row, keys)))
         })
     }
 
-    /// Works like [`Self::scan`], but first runs `prepare` on the rows, on all cores.
+    /// Runs `prepare` on a table's rows, on all cores, and then calls `each` with them in order.
     pub(super) fn scan_prepared<T, E: From<StoreError> + Send>(
         &mut self,
-        query: (&str, Vec<SqlValue>),
-        prepare: impl Fn(&AnyRow, &Keyring) -> T + Sync,
-        each: impl FnMut(&AnyRow, T) -> Result<(), E> + Send,
+        table: &Table<'_>,
+        prepare: impl Fn(&[Cell<'_>], &Keyring) -> T + Sync,
+        each: impl FnMut(&[Cell<'_>], T) -> Result<(), E> + Send,
     ) -> Result<(), E> {
-        self.scan_bundles(query, each, |rows, keys, turn| {
-            let prepared: Vec<T> = rows.iter().map(|row| prepare(row, keys)).collect();
-            turn.take(|each| rows.iter().zip(prepared).try_for_each(|(row, prepared)| each(row, prepared)))
+        self.scan_bundles(table, each, |rows, keys, turn| {
+            let prepared: Vec<T> = rows.clone().map(|row| prepare(row, keys)).collect();
+            turn.take(|each| rows.zip(prepared).try_for_each(|(row, prepared)| each(row, prepared)))
         })
     }
 
-    /// Calls `work` with each bundle of rows, on all cores.
+    /// Calls `work` with each bundle of a table's rows, on all cores.
     pub(super) fn scan_bundles<S: Send, E: From<StoreError> + Send>(
         &mut self,
-        query: (&str, Vec<SqlValue>),
+        table: &Table<'_>,
         state: S,
-        work: impl Fn(&[AnyRow], &Keyring, Turn<S>) -> Result<(), Stopped<E>> + Sync,
+        work: impl Fn(ChunksExact<'_, Cell<'_>>, &Keyring, Turn<S>) -> Result<(), Stopped<E>> + Sync,
     ) -> Result<(), E> {
-        self.with_bundles(query, |bundles, keys| {
+        let fetch = async |fetcher: &mut Fetcher<'_, Bundle>| table.fetch(fetcher).await;
+        self.with_bundles(fetch, |bundles, keys| {
             parallel::in_order(parallel::threads(), bundles.into_iter(), state, |bundle, turn| match bundle {
-                Ok(rows) => work(&rows, keys, turn),
+                Ok(bundle) => work(bundle.cells().chunks_exact(table.columns.len()), keys, turn),
                 Err(error) => turn.take(|_| Err(error.into())),
             })
         })
     }
 
-    fn with_bundles<T>(
+    fn with_bundles<B: Send, T>(
         &mut self,
-        (sql, params): (&str, Vec<SqlValue>),
-        read: impl FnOnce(Receiver<Result<Vec<AnyRow>>>, &Keyring) -> T,
+        fetch: impl AsyncFnOnce(&mut Fetcher<'_, B>) -> Result<()> + Send,
+        read: impl FnOnce(Receiver<Result<B>>, &Keyring) -> T,
     ) -> T {
         let Self { connection, watchdog, runtime, abandoned, shared, .. } = self;
+        let (bundles, fetched) = sync_channel(2);
+        let fetcher = Fetcher { connection, dialect: shared.database.dialect, watchdog, bundles };
         thread::scope(|scope| {
-            let (sender, bundles) = sync_channel(2);
             scope.spawn(|| {
-                let sender = sender;
-                let fetched = runtime.block_on(
-                    abandoned.run_until_cancelled(fetch(connection, watchdog, sql, params, &sender)),
-                );
-                let unwanted = || Err(StoreError::Broken("no one waits for this any more".to_owned()));
-                sender.send(fetched.unwrap_or_else(unwanted)).ok();
+                let mut fetcher = fetcher;
+                let result = runtime.block_on(abandoned.run_until_cancelled(fetch(&mut fetcher)));
+                if let Err(error) = result.unwrap_or_else(|| Err(fetcher::unwanted())) {
+                    fetcher.bundles.send(Err(error)).ok();
+                }
             });
-            read(bundles, &shared.keys)
+            read(fetched, &shared.keys)
         })
     }
-}
-
-/// Sends each full bundle, and returns the last.
-async fn fetch(
-    connection: &mut AnyConnection,
-    watchdog: &Watchdog,
-    sql: &str,
-    params: Vec<SqlValue>,
-    sender: &SyncSender<Result<Vec<AnyRow>>>,
-) -> Result<Vec<AnyRow>> {
-    let mut rows = rows::bind_all(sql.to_owned(), params).fetch(connection);
-    let (mut bundle, mut bytes) = (Vec::new(), 0);
-    while let Some(row) = watchdog.watch(rows.try_next()).await?? {
-        bytes += ROW_OVERHEAD + row.try_get(0).map_or(0, str::len);
-        bundle.push(row);
-        if bytes >= BUNDLE_BYTES {
-            bytes = 0;
-            if sender.send(Ok(std::mem::take(&mut bundle))).is_err() {
-                break;
-            }
-            // Lets cancellation be seen even when rows never have to be waited for.
-            tokio::task::yield_now().await;
-        }
-    }
-    Ok(bundle)
 }

@@ -46,13 +46,13 @@ impl Header {
 }
 
 pub struct Writer<'a> {
-    out: &'a mut dyn Write,
+    out: &'a mut (dyn Write + Send),
     without_content: bool,
     sum: String,
 }
 
 impl<'a> Writer<'a> {
-    pub fn start(out: &'a mut dyn Write, header: &Header) -> io::Result<Self> {
+    pub fn start(out: &'a mut (dyn Write + Send), header: &Header) -> io::Result<Self> {
         let mut writer = Self { out, without_content: header.without_content, sum: String::new() };
         writer.value(HEADER, header)?;
         Ok(writer)

@@ -18,7 +18,7 @@ impl Job<'_> {
     pub(super) fn evidence(
         &mut self,
         without_content: bool,
-        out: &mut dyn Write,
+        out: &mut (dyn Write + Send),
     ) -> Result<(), HistoryError> {
         let selection = self.selection;
         let mut part = (!selection.is_everything()).then(|| self.choose_requests()).transpose()?;

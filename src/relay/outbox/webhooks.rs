@@ -1,5 +1,7 @@
 //! Where a request's ending is reported, and under which secrets.
 
+use std::sync::Arc;
+
 use url::Url;
 use uuid::Uuid;
 
@@ -8,7 +10,7 @@ use crate::approval::{Approval, sha256};
 use crate::keys::{KeyError, Keyring};
 use crate::principal::Principal;
 use crate::relay::{RelayError, Result};
-use crate::store::{self, Batch, Locator, MessageKind, OutboxAddress, OutboxEntry, Rank, StoreError};
+use crate::store::{self, Batch, Ending, Locator, MessageKind, OutboxAddress, OutboxEntry, Rank, StoreError};
 
 pub struct Webhook {
     pub url: String,
@@ -35,13 +37,17 @@ fn callback_url(keys: &Keyring, approval: &Approval, agent: &Principal) -> Optio
 
 pub async fn enqueue_webhook(batch: &mut Batch, approval: &Approval) -> store::Result<()> {
     let agent = batch.cached_principal(approval.agent.id).await?.map(|cached| cached.principal.clone());
-    if let Some(url) = agent.and_then(|agent| callback_url(batch.keys(), approval, &agent)) {
+    if let Some(agent) = agent
+        && let Some(url) = callback_url(batch.keys(), approval, &agent)
+    {
         // A URL that cannot be decrypted is still queued, so that the failure shows in its delivery.
         let lane = webhook_lane(approval.agent.id, &url.unwrap_or_default());
         let address = OutboxAddress::new(approval.number, MessageKind::Webhook, "");
         // A person's verdict is what agents wait for, and is rare enough to get a statement of its own.
         if approval.decider().is_some() {
-            batch.hand_over(&address, &lane, Rank::Normal, approval.agent.id).await?;
+            batch
+                .hand_over(&address, &lane, Rank::Normal, Ending { approval: approval.clone(), agent })
+                .await?;
         } else {
             batch.enqueue(&address, &lane, Rank::Normal, approval.agent.id);
         }
@@ -50,10 +56,18 @@ pub async fn enqueue_webhook(batch: &mut Batch, approval: &Approval) -> store::R
 }
 
 impl Outbox {
-    /// Returns `None` if the request has no receiver any more.
-    pub async fn webhook(&self, approval: &Approval) -> Result<Option<Webhook>> {
+    /// Returns `None` if the request has no receiver any more. The agent is read unless it is given.
+    pub async fn webhook(
+        &self,
+        approval: &Approval,
+        agent: Option<Arc<Principal>>,
+    ) -> Result<Option<Webhook>> {
         let (keys, now) = (self.store.keys(), self.store.now());
-        let Some(agent) = self.store.principal(approval.agent.id).await? else { return Ok(None) };
+        let agent = match agent {
+            None => self.store.principal(approval.agent.id).await?.map(Arc::new),
+            given => given,
+        };
+        let Some(agent) = agent else { return Ok(None) };
         let Some(url) = callback_url(keys, approval, &agent) else { return Ok(None) };
         let live = agent.webhook_secrets.iter().filter(|secret| secret.is_live(now));
         let secrets = live.map(|secret| keys.decrypt(agent.id, &secret.stored)).collect::<Result<_, _>>();

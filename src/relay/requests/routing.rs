@@ -4,15 +4,13 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
-use moka::future::Cache;
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
-use uuid::Uuid;
 
 use crate::approval::Request;
 use crate::approval::policy::{Policy, Route};
-use crate::fair::offload;
+use crate::fair::{Semaphores, offload};
 use crate::principal::Principal;
 use crate::relay::{RelayError, Result};
 
@@ -21,16 +19,13 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 pub struct Routing {
     threads: Arc<Semaphore>,
     /// Each agent has one costly request evaluated at a time, so agents take turns at the threads.
-    agents: Cache<Uuid, Arc<Mutex<()>>>,
+    agents: Semaphores,
 }
 
 impl Default for Routing {
     fn default() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self {
-            threads: Arc::new(Semaphore::new((cores / 2).clamp(2, 4))),
-            agents: Cache::builder().time_to_idle(LONGEST_WAIT * 6).build(),
-        }
+        Self { threads: Arc::new(Semaphore::new((cores / 2).clamp(2, 4))), agents: Semaphores::new(1) }
     }
 }
 
@@ -47,7 +42,7 @@ impl Routing {
             return Ok((request, route));
         }
         let wait_for_turn = async {
-            let own_turn = self.agents.get_with(agent.id, async { Arc::default() }).await.lock_owned().await;
+            let own_turn = self.agents.take(agent.id, 1).await;
             (own_turn, Arc::clone(&self.threads).acquire_owned().await)
         };
         let turn = timeout(LONGEST_WAIT, wait_for_turn).await.map_err(|_| RelayError::TooManyCalls)?;

@@ -11,6 +11,12 @@ use crate::time::Span;
 /// This many are handled in one round, which is few enough that a timer which falls due meanwhile is not late.
 const AT_ONCE: usize = 100;
 
+#[derive(PartialEq)]
+enum Firing {
+    Done,
+    WaitsForClock,
+}
+
 impl Requests {
     /// Returns once nothing more is due.
     pub async fn fire_due_timers(&self) -> Result<()> {
@@ -18,9 +24,10 @@ impl Requests {
         loop {
             let due = store.timers_due(store.now(), AT_ONCE).await?;
             let firings = due.numbers.iter().map(|&number| fire_or_postpone(store, number));
-            join_all(firings).await.into_iter().collect::<store::Result<()>>()?;
+            let firings = join_all(firings).await.into_iter().collect::<store::Result<Vec<_>>>()?;
             store.heartbeats().beat(Worker::Timers);
-            if !due.has_more {
+            // A timer that waits for the clock is still due, so another round at once would only find it again.
+            if !due.has_more || firings.contains(&Firing::WaitsForClock) {
                 return Ok(());
             }
         }
@@ -28,7 +35,7 @@ impl Requests {
 }
 
 /// A request that cannot be read, or whose agent cannot, must not hold up the other timers.
-async fn fire_or_postpone(store: &Store, number: i64) -> store::Result<()> {
+async fn fire_or_postpone(store: &Store, number: i64) -> store::Result<Firing> {
     let requests = vec![Locator::Number(number)];
     let options = WriteOptions { requests, origin: Origin::Timers, ..WriteOptions::default() };
     match store.write_with(options, number, |batch, &number| Box::pin(fire(batch, number))).await {
@@ -38,27 +45,28 @@ async fn fire_or_postpone(store: &Store, number: i64) -> store::Result<()> {
                 let later = batch.now + Span::minutes(1);
                 Box::pin(batch.set_timer(number, Some(later)))
             });
-            postponed.await
+            postponed.await.map(|()| Firing::Done)
         }
         fired => fired,
     }
 }
 
-async fn fire(batch: &mut Batch, number: i64) -> store::Result<()> {
-    let Some(mut approval) = batch.approval(Locator::Number(number)).await? else { return Ok(()) };
+async fn fire(batch: &mut Batch, number: i64) -> store::Result<Firing> {
+    let Some(mut approval) = batch.approval(Locator::Number(number)).await? else { return Ok(Firing::Done) };
     let changes = approval.tick(batch.now);
     if approval.open_grant().is_some_and(|grant| grant.resume_after.is_some()) {
         // This gives approvals, so it waits while the clock is behind.
-        return match batch.check_clock() {
-            Ok(()) => grants::cover_waiting(batch, &mut approval).await,
-            Err(_) => Ok(()),
-        };
-    }
-    if changes.is_empty() {
+        if batch.check_clock().is_err() {
+            return Ok(Firing::WaitsForClock);
+        }
+        grants::cover_waiting(batch, &mut approval).await?;
+    } else if changes.is_empty() {
         if approval.redraw_at().is_some() {
             batch.redraw_cards(number).await?;
         }
-        return batch.set_timer(number, approval.next_timer()).await;
+        batch.set_timer(number, approval.next_timer()).await?;
+    } else {
+        commit(batch, &mut approval, &changes).await?;
     }
-    commit(batch, &mut approval, &changes).await
+    Ok(Firing::Done)
 }

@@ -90,7 +90,8 @@ impl Receiver {
     async fn wait<T>(&self, find: impl Fn(&[Delivery]) -> Option<T>) -> T {
         let mut deliveries = self.deliveries.subscribe();
         tokio::time::timeout(PATIENCE, deliveries.wait_for(|all| find(all).is_some())).await.ok();
-        find(&self.deliveries()).unwrap_or_else(|| panic!("no such webhook among {:#?}", self.deliveries()))
+        let found = find(&self.deliveries.borrow());
+        found.unwrap_or_else(|| panic!("no such webhook among {:#?}", self.deliveries()))
     }
 }
 

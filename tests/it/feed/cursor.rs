@@ -84,6 +84,25 @@ async fn pages_follow_one_another_and_the_command_prints_the_same() {
 }
 
 #[tokio::test]
+async fn a_page_ends_early_when_its_requests_are_large_and_no_event_is_skipped() {
+    let relay = TestRelay::with("[[rules]]\nname = 'reads'\ntool = ['read']\ndecide = 'approve'\n").await;
+    let auditor = relay.auditor().await;
+    for index in 0..12 {
+        relay
+            .agent
+            .ask(json!({"tool": "read", "arguments": {"index": index, "text": "x".repeat(450_000)}}))
+            .await;
+    }
+
+    let first = page(&auditor, "limit=1000").await;
+    let second = page(&auditor, &format!("limit=1000&after={}", first.last().unwrap()["seq"])).await;
+
+    assert_eq!(first.iter().filter(|event| event["kind"] == "request.created").count(), 10);
+    assert_eq!(seqs(&[first, second].concat()), seqs(&relay.database.events().await));
+    assert_eq!(seqs(&printed(&relay).await), seqs(&relay.database.events().await));
+}
+
+#[tokio::test]
 async fn only_an_auditor_reads_it_and_a_bad_query_is_refused() {
     let relay = TestRelay::start().await;
     let auditor = relay.auditor().await;

@@ -5,6 +5,7 @@ mod evidence;
 mod exports;
 mod gaps;
 mod keys;
+mod long;
 mod periods;
 mod receipts;
 pub mod seeded;
