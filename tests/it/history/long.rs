@@ -31,7 +31,7 @@ async fn every_request_is_read_once_and_in_order_whatever_its_neighbours_hold() 
 
     let numbers = rows.iter().map(|row| row["number"].parse::<usize>().unwrap());
     assert_eq!(Vec::from_iter(numbers), Vec::from_iter(1..=800));
-    assert!(rows.iter().all(|row| asked[row["task_id"].parse::<usize>().unwrap()] == row["id"]));
+    assert!(rows.iter().all(|row| asked[row["task_id"].parse::<usize>().unwrap()] == row["approval_id"]));
     let requests = json_lines(&export(&relay, "jsonl", &[]).await);
     let text_of =
         |task: &str| &requests.iter().find(|it| it["task_id"] == task).unwrap()["arguments"]["text"];
