@@ -84,8 +84,8 @@ async fn attempt(delivery: &Delivery, claim: Claim) -> AttemptRecord {
             Ok(None) => Ok(SendOutcome::Obsolete),
             Err(error) => Err(error.into()),
         },
-        None if let Some(ending) = &claim.ending => {
-            delivery.send_webhook(&ending.approval, Some(ending.agent.clone())).await
+        None if let Some(content) = claim.fresh_content(store.now()) => {
+            delivery.send_webhook(&content.approval, Some(content.agent.clone())).await
         }
         None => match large_webhooks::load(store, entry).await {
             Ok(Some((approval, _turn))) => {

@@ -1,4 +1,4 @@
-//! Sends each kind of outbox row. Content comes from the record as it is now.
+//! Sends each kind of outbox row. Content comes from the record as it is now, or as it was committed a moment ago.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -45,12 +45,12 @@ impl<B: From<Vec<AnyRow>>> Fetcher<'_, B> {
 }
 
 async fn send<B>(bundles: &SyncSender<Result<B>>, bundle: B) -> Result<()> {
-    bundles.send(Ok(bundle)).map_err(|_| unwanted())?;
+    bundles.send(Ok(bundle)).map_err(|_| abandoned_error())?;
     // Lets cancellation be seen even when rows never have to be waited for.
     tokio::task::yield_now().await;
     Ok(())
 }
 
-pub fn unwanted() -> StoreError {
+pub fn abandoned_error() -> StoreError {
     StoreError::Broken("no one waits for this any more".to_owned())
 }

@@ -12,7 +12,10 @@ use super::{Batch, Claim, OutboxAddress, OutboxEntry, Rank, Result, Store, rows}
 use crate::approval::Approval;
 use crate::fair::SMALL;
 use crate::principal::Principal;
-use crate::time::Span;
+use crate::time::{Span, Timestamp};
+
+/// Older content is read again, since the request may have been erased or the agent's receiver changed.
+const FRESH_FOR: Span = Span(100);
 
 /// Where leased rows go, and how long their leases last.
 #[derive(Clone)]
@@ -22,9 +25,15 @@ pub(super) struct Handover {
 }
 
 /// A request that has just ended, and its agent. With these, a webhook needs no read before it leaves.
-pub struct Ending {
+pub struct WebhookContent {
     pub approval: Approval,
     pub agent: Arc<Principal>,
+}
+
+impl Claim {
+    pub fn fresh_content(&self, now: Timestamp) -> Option<&WebhookContent> {
+        self.content.as_deref().filter(|_| now < self.entry.queued_at + FRESH_FOR)
+    }
 }
 
 /// A claim that is handed over once its batch is committed.
@@ -46,9 +55,9 @@ impl Batch {
         address: &OutboxAddress,
         lane: &str,
         rank: Rank,
-        ending: Ending,
+        content: WebhookContent,
     ) -> Result<()> {
-        let agent = ending.agent.id;
+        let agent = content.agent.id;
         let handover = self.shared.handover.lock().clone();
         let reserved = handover.and_then(|it| Some((it.worker.try_reserve_owned().ok()?, it.term)));
         let Some((permit, term)) = reserved else {
@@ -70,8 +79,8 @@ impl Batch {
         ]);
         if let Some(row) = rows::bind_all(sql, params).fetch_all(self.outbox_sql().await?).await?.pop() {
             // A large request is read again when its turn comes, so that it is not held meanwhile.
-            let ending = (ending.approval.request.size() <= SMALL).then(|| Arc::new(ending));
-            let claim = Claim { entry: OutboxEntry::read(&row)?, lease: row.try_get("lease")?, ending };
+            let content = (content.approval.request.size() <= SMALL).then(|| Arc::new(content));
+            let claim = Claim { entry: OutboxEntry::read(&row)?, lease: row.try_get("lease")?, content };
             self.claims.push((permit, claim));
         }
         Ok(())

@@ -68,7 +68,7 @@ pub use self::command::WriteOptions;
 use self::dialect::Database;
 pub use self::duplicates::ShownCall;
 pub use self::grants::scope_row;
-pub use self::handover::Ending;
+pub use self::handover::WebhookContent;
 pub use self::heartbeats::{Heartbeats, Worker};
 pub use self::listeners::Listener;
 pub use self::open::{IfMissing, Location, NoDatabase, SQLITE_FILE, create_private_folder};

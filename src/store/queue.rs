@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::outbox::{AT_ADDRESS, COLUMNS, seal_card};
 use super::rows::{self, SqlValue};
-use super::{Batch, Ending, MessageKind, OutboxAddress, OutboxEntry, Rank, Result, Store};
+use super::{Batch, MessageKind, OutboxAddress, OutboxEntry, Rank, Result, Store, WebhookContent};
 use crate::time::{Span, Timestamp};
 
 /// The rate limit of a lane of chat messages.
@@ -61,7 +61,7 @@ pub struct Claim {
     pub entry: OutboxEntry,
     pub(super) lease: String,
     /// What a webhook is to say, if the commit that leased it has handed that over too.
-    pub ending: Option<Arc<Ending>>,
+    pub(super) content: Option<Arc<WebhookContent>>,
 }
 
 #[derive(Clone, Debug)]
@@ -242,7 +242,7 @@ impl Batch {
         let params =
             entry.address.params().into_iter().chain([lease.clone().into(), (self.now + term).0.into()]);
         rows::bind_all(sql, params).execute(&mut self.connection).await?;
-        Ok(Claim { entry, lease, ending: None })
+        Ok(Claim { entry, lease, content: None })
     }
 
     /// Changes a leased row, unless the lease was lost. `changes` numbers its own values from `$6`.

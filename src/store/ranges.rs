@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use super::cells::Cell;
 use super::rows::{self, SqlValue};
 use super::scans::{key_of, open_without_receipt};
-use super::table::Table;
+use super::table::TableScan;
 use super::{Result, Snapshot, StoreError};
 use crate::approval::{Approval, sha256};
 use crate::history::IntegrityError;
@@ -25,7 +25,7 @@ impl Snapshot {
         mut each: impl FnMut(i64, Result<T, IntegrityError>) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let columns = &["record", "seal", "number"];
-        let table = Table { name: "approvals", columns, key: "number", range: None };
+        let table = TableScan { name: "approvals", columns, key: "number", range: None };
         let open = |row: &[Cell<'_>], keys: &Keyring| open_without_receipt(row, keys).map(&prepare);
         self.scan_range(table, numbers, open, |number, row| {
             let found = match row.map(|(_, opened)| opened) {
@@ -45,7 +45,7 @@ impl Snapshot {
         seqs: &RangeInclusive<i64>,
         mut each: impl FnMut(i64, Result<&str, IntegrityError>) -> Result<(), E> + Send,
     ) -> Result<(), E> {
-        let table = Table { name: "events", columns: &["body", "seal", "seq"], key: "seq", range: None };
+        let table = TableScan { name: "events", columns: &["body", "seal", "seq"], key: "seq", range: None };
         let check = |row: &[Cell<'_>], keys: &Keyring| {
             let (body, seal) = (row[0].text().unwrap_or_default(), row[1].text().unwrap_or_default());
             keys.check(Purpose::Event, &sha256(&[body]), seal)
@@ -79,13 +79,13 @@ impl Snapshot {
     /// The table's key must be its third column.
     fn scan_range<T, E: From<StoreError> + Send>(
         &mut self,
-        table: Table<'_>,
+        table: TableScan<'_>,
         range: &RangeInclusive<i64>,
         prepare: impl Fn(&[Cell<'_>], &Keyring) -> T + Sync,
         mut each: impl FnMut(i64, Option<(&[Cell<'_>], T)>) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let mut next = *range.start();
-        self.scan_prepared(&Table { range: Some(range), ..table }, prepare, |row, prepared| {
+        self.scan_prepared(&TableScan { range: Some(range), ..table }, prepare, |row, prepared| {
             let number = key_of(row)?;
             (next..number).try_for_each(|absent| each(absent, None))?;
             next = number + 1;

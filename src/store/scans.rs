@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::cells::Cell;
 use super::rows::SqlValue;
-use super::table::Table;
+use super::table::TableScan;
 use super::{Locator, Result, Snapshot, StoreError, approvals, packed, principals};
 use crate::approval::{Approval, Status, keyword};
 use crate::history::{ParsedEvent, Selection};
@@ -30,7 +30,7 @@ pub struct ExaminedEvent<'a> {
     pub seal: Result<(), KeyError>,
 }
 
-const EVENTS: Table<'static> = Table {
+const EVENTS: TableScan<'static> = TableScan {
     name: "events",
     columns: &["body", "seal", "seq", "kind", "approval_number"],
     key: "seq",
@@ -125,7 +125,7 @@ impl Snapshot {
         mut each: impl FnMut(&Approval, &str) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let columns = [&["record", "seal"], &approvals::INDEXED[..]].concat();
-        let table = Table { name: "approvals", columns: &columns, key: "number", range: None };
+        let table = TableScan { name: "approvals", columns: &columns, key: "number", range: None };
         let open = |row: &[Cell<'_>], keys: &Keyring| -> Result<_> {
             let approval = open_without_receipt(row, keys)?;
             check_columns(&row[2..], &approval)?;
@@ -180,8 +180,12 @@ impl Snapshot {
     }
 
     pub fn lookups(&mut self, mut each: impl FnMut(&str, i64) + Send) -> Result<()> {
-        let table =
-            Table { name: "lookups", columns: &["digest", "approval_number"], key: "digest", range: None };
+        let table = TableScan {
+            name: "lookups",
+            columns: &["digest", "approval_number"],
+            key: "digest",
+            range: None,
+        };
         self.scan_prepared(
             &table,
             |_, _| (),

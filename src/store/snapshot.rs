@@ -19,7 +19,7 @@ use super::cells::Cell;
 use super::fetcher::{self, Fetcher};
 use super::parallel::{self, Stopped, Turn};
 use super::rows::SqlValue;
-use super::table::{Bundle, Table};
+use super::table::{Bundle, TableScan};
 use super::timeouts::{self, Watchdog, within};
 use super::{Result, Shared, Store, StoreError, events};
 use crate::history::Head;
@@ -99,7 +99,7 @@ impl Snapshot {
     /// Runs `prepare` on a table's rows, on all cores, and then calls `each` with them in order.
     pub(super) fn scan_prepared<T, E: From<StoreError> + Send>(
         &mut self,
-        table: &Table<'_>,
+        table: &TableScan<'_>,
         prepare: impl Fn(&[Cell<'_>], &Keyring) -> T + Sync,
         each: impl FnMut(&[Cell<'_>], T) -> Result<(), E> + Send,
     ) -> Result<(), E> {
@@ -112,7 +112,7 @@ impl Snapshot {
     /// Calls `work` with each bundle of a table's rows, on all cores.
     pub(super) fn scan_bundles<S: Send, E: From<StoreError> + Send>(
         &mut self,
-        table: &Table<'_>,
+        table: &TableScan<'_>,
         state: S,
         work: impl Fn(ChunksExact<'_, Cell<'_>>, &Keyring, Turn<S>) -> Result<(), Stopped<E>> + Sync,
     ) -> Result<(), E> {
@@ -137,7 +137,7 @@ impl Snapshot {
             scope.spawn(|| {
                 let mut fetcher = fetcher;
                 let result = runtime.block_on(abandoned.run_until_cancelled(fetch(&mut fetcher)));
-                if let Err(error) = result.unwrap_or_else(|| Err(fetcher::unwanted())) {
+                if let Err(error) = result.unwrap_or_else(|| Err(fetcher::abandoned_error())) {
                     fetcher.bundles.send(Err(error)).ok();
                 }
             });

@@ -21,7 +21,7 @@ const SEPARATOR: char = '\x1f';
 
 type Keys = (Bound<SqlValue>, Bound<SqlValue>);
 
-pub struct Table<'a> {
+pub struct TableScan<'a> {
     pub name: &'static str,
     /// The first column is the one that can be long.
     pub columns: &'a [&'static str],
@@ -68,13 +68,12 @@ impl Bundle {
     }
 }
 
-impl Table<'_> {
+impl TableScan<'_> {
     pub(super) async fn fetch(&self, fetcher: &mut Fetcher<'_, Bundle>) -> Result<()> {
         let bound = |end: Option<&i64>| end.map_or(Bound::Unbounded, |&end| Bound::Included(end.into()));
         let mut rest = (bound(self.range.map(|it| it.start())), bound(self.range.map(|it| it.end())));
-        // After an error, such as bytes that are not text, the rows before the bad one are still wanted.
         while fetcher.dialect == SqlDialect::Sqlite
-            && let Ok(Some(Run { last_key, joined })) = self.next_run(fetcher, &rest).await
+            && let Some(Run { last_key, joined }) = self.next_run(fetcher, &rest).await?
         {
             let start = std::mem::replace(&mut rest.0, Bound::Excluded(last_key.clone()));
             match joined {
@@ -90,7 +89,7 @@ impl Table<'_> {
         fetcher.send_rows((&sql, params)).await
     }
 
-    /// Returns `None` at the table's end, or at a key that is neither a number nor text.
+    /// Returns `None` at the table's end, at a key that is neither a number nor text, or at bytes that are not text.
     async fn next_run(&self, fetcher: &mut Fetcher<'_, Bundle>, keys: &Keys) -> Result<Option<Run>> {
         let cells =
             Vec::from_iter(self.columns.iter().map(|name| format!("typeof({name}), ifnull({name}, '')")));
@@ -100,19 +99,27 @@ impl Table<'_> {
         );
         let (select, params) = self.select(&columns, keys);
         let sql = format!(
-            "SELECT group_concat(joined, '{SEPARATOR}'), COUNT(joined), COUNT(*), MAX({key}) \
-             FROM ({select} LIMIT {ROWS_IN_A_RUN})"
+            "SELECT *, (SELECT COUNT(*) FROM {} WHERE {key} = last_key) FROM (\
+             SELECT group_concat(joined, '{SEPARATOR}'), COUNT(joined), COUNT(*), MAX({key}) AS last_key \
+             FROM ({select} LIMIT {ROWS_IN_A_RUN}))",
+            self.name
         );
-        let row = rows::bind_all(sql, params).fetch_one(&mut *fetcher.connection).await?;
+        let row = match rows::bind_all(sql, params).fetch_one(&mut *fetcher.connection).await {
+            // The rows before the bad one are still wanted.
+            Err(sqlx::Error::Decode(_) | sqlx::Error::ColumnDecode { .. }) => return Ok(None),
+            row => row?,
+        };
         let last_key = match Cell::of(&row, 3) {
             Cell::Number(number) => number.into(),
             Cell::Text(text) => text.to_owned().into(),
             Cell::Null | Cell::Other => return Ok(None),
         };
         let (small, count): (i64, i64) = (row.try_get(1)?, row.try_get(2)?);
+        // A table that has lost its unique index could hide a second row with this key just past the run.
+        let is_whole = small == count && row.try_get::<i64, _>(4)? == 1;
         // A separator inside a value could otherwise make one row pass for two.
         let pieces = count as usize * self.columns.len() * 2;
-        let is_plain = |text: &&str| small == count && count_separators(text) + 1 == pieces;
+        let is_plain = |text: &&str| is_whole && count_separators(text) + 1 == pieces;
         Ok(Some(Run { last_key, joined: Cell::of(&row, 0).text().filter(is_plain).map(str::to_owned) }))
     }
 

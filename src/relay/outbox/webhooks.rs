@@ -10,7 +10,9 @@ use crate::approval::{Approval, sha256};
 use crate::keys::{KeyError, Keyring};
 use crate::principal::Principal;
 use crate::relay::{RelayError, Result};
-use crate::store::{self, Batch, Ending, Locator, MessageKind, OutboxAddress, OutboxEntry, Rank, StoreError};
+use crate::store::{
+    self, Batch, Locator, MessageKind, OutboxAddress, OutboxEntry, Rank, StoreError, WebhookContent,
+};
 
 pub struct Webhook {
     pub url: String,
@@ -46,7 +48,12 @@ pub async fn enqueue_webhook(batch: &mut Batch, approval: &Approval) -> store::R
         // A person's verdict is what agents wait for, and is rare enough to get a statement of its own.
         if approval.decider().is_some() {
             batch
-                .hand_over(&address, &lane, Rank::Normal, Ending { approval: approval.clone(), agent })
+                .hand_over(
+                    &address,
+                    &lane,
+                    Rank::Normal,
+                    WebhookContent { approval: approval.clone(), agent },
+                )
                 .await?;
         } else {
             batch.enqueue(&address, &lane, Rank::Normal, approval.agent.id);

@@ -8,10 +8,11 @@ use super::{RULES, csv_rows, export, json_lines, lived_in};
 
 /// The store puts this between the values of joined rows.
 const SEPARATOR: char = '\x1f';
+const NO_RATE_LIMIT: &str = "[limits]\ncreates_per_second = 10000\n";
 
 #[tokio::test]
 async fn every_request_is_read_once_and_in_order_whatever_its_neighbours_hold() {
-    let relay = TestRelay::with(&format!("{RULES}\n[limits]\ncreates_per_second = 10000\n")).await;
+    let relay = TestRelay::with(&format!("{RULES}{NO_RATE_LIMIT}")).await;
     let ask = |index: usize| {
         let text = match index {
             300 => "word ".repeat(4000),
@@ -54,6 +55,24 @@ async fn one_row_cannot_pass_for_two() {
     relay.database.execute(&format!("UPDATE lookups SET digest = '{both}' WHERE digest = '{first}'")).await;
 
     relay.run(&["verify"]).await.fails_with("the table lookups");
+}
+
+#[tokio::test]
+async fn a_second_row_with_the_key_that_ends_a_run_is_read() {
+    if on_postgres() {
+        return;
+    }
+    let mut relay = TestRelay::with(&format!("{RULES}{NO_RATE_LIMIT}")).await;
+    for index in 0..130 {
+        relay.agent.ask(json!({"tool": "read_file", "arguments": {"index": index}})).await;
+    }
+    relay.kill().await;
+
+    let forgery = "CREATE TABLE copied AS SELECT * FROM events; DROP TABLE events; \
+        ALTER TABLE copied RENAME TO events; INSERT INTO events SELECT * FROM events WHERE seq = 256";
+    relay.database.execute(forgery).await;
+
+    relay.run(&["verify"]).await.fails_with("does not verify");
 }
 
 #[tokio::test]
