@@ -31,11 +31,6 @@ mod webhook;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-/// A request is allocated on one thread and freed on another, which glibc's allocator is slow at.
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-#[global_allocator]
-static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
-
 #[tokio::main]
 async fn main() -> ExitCode {
     let cli = cli::Cli::read();
