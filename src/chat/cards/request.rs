@@ -162,8 +162,7 @@ pub fn small_card(approval: &Approval, context: &Context) -> Card {
 }
 
 fn cut_notice(approval: &Approval, context: &Context, characters: usize) -> Line {
-    let opens_whole = context.platform.forms.is_full() || shows_whole(approval, context.platform);
-    let advice = match (approval.is_pending(), opens_whole) {
+    let advice = match (approval.is_pending(), shows_whole(approval, context.platform)) {
         (true, true) => Line::of("Press Review to read it all and decide."),
         (false, true) => Line::of("See Details."),
         (true, false) => formless::decide_in_console(approval, context),

@@ -33,6 +33,19 @@ fn a_hundred_kilobytes_of_ordinary_text_are_read_whole_in_the_form() {
 }
 
 #[test]
+fn a_card_promises_the_whole_request_in_the_form_only_if_it_fits_there() {
+    let card_for = |words| {
+        let body = json!({"title": "Plan", "description": "word ".repeat(words)});
+        legal_message(&full_card(&ask("", &body.to_string())))
+    };
+    assert!(card_for(10_000).contains("Press Review to read it all"));
+    let too_long = card_for(90_000);
+    assert!(
+        too_long.contains("To read it all and approve, open request") && !too_long.contains("Press Review")
+    );
+}
+
+#[test]
 fn a_hundred_kilobytes_of_rows_fit_the_form() {
     let rows: Vec<_> = (0..3300).map(|n| json!({"id": n, "to": {"name": "Ann"}})).collect();
     let body = json!({"title": "Payroll", "arguments": {"rows": rows}}).to_string();
