@@ -6,7 +6,7 @@
 use std::slice::ChunksExact;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
-use std::thread;
+use std::{hint, thread};
 
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Connection, Executor};
@@ -72,6 +72,7 @@ impl Snapshot {
         let _abandon = self.abandoned.clone().drop_guard();
         let (reply, replied) = oneshot::channel();
         thread::spawn(move || {
+            keep_freed_memory();
             let result = work(&mut self);
             // After a failure, an orderly close would first wait for the rest of the rows.
             if result.is_ok() {
@@ -144,4 +145,10 @@ impl Snapshot {
             read(fetched, &shared.keys)
         })
     }
+}
+
+/// glibc would give each bundle's memory back to the kernel and fault it in again, which takes a fifth of an export's
+/// time. Once it has freed one large block, it keeps up to twice that much for reuse (see `mallopt(3)`).
+fn keep_freed_memory() {
+    drop(hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
 }
